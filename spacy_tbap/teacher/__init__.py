@@ -1,0 +1,1 @@
+"""The `tbap_parser` pipe: a transformer and a biaffine parser, slow and accurate."""
