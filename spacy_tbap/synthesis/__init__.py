@@ -1,0 +1,1 @@
+"""Raw text in, DocBin shards with the teacher's trees out."""
