@@ -1,0 +1,1 @@
+"""spaCy's own parser, joined with the production pipeline and packaged."""

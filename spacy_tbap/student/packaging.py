@@ -1,0 +1,91 @@
+"""Building a student's wheel, and installing it."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import srsly
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from spacy.cli.package import package
+from spacy.util import get_package_path, is_package
+
+from ..errors import InputError
+from ..files import replacing
+
+_RUNTIME = Path(__file__).parent / "runtime"
+
+
+def build_wheel(pipeline: Path, output: Path, meta: dict[str, Any], code: Sequence[str]) -> None:
+    """Make `output` a folder with one wheel. `code` lists Python files and pipeline packages."""
+    modules, imports = _code_modules(code)
+    meta = {**srsly.read_json(pipeline / "meta.json"), **meta}  # type: ignore[dict-item]
+    meta["tbap"]["code"] = imports
+    with tempfile.TemporaryDirectory() as scratch, replacing(output) as draft:
+        work = Path(scratch)
+        srsly.write_json(work / "meta.json", meta)
+        package(pipeline, work, meta_path=work / "meta.json", create_sdist=False)
+        name = f"{meta['lang']}_{meta['name']}"
+        project = work / f"{name}-{meta['version']}"
+        for file_name, source in {**modules, **{f.name: f for f in _RUNTIME.glob("*.py")}}.items():
+            shutil.copyfile(source, project / name / file_name)
+        _drop_requirements(project / "meta.json", code)
+        _run_python("build", "--wheel", "--no-isolation", "--outdir", str(draft), str(project))
+
+
+def _code_modules(code: Sequence[str]) -> tuple[dict[str, Path], list[str]]:
+    """The files to carry, by their names in the wheel, and the modules that `load` imports."""
+    files: dict[str, Path] = {}
+    imports = []
+    for source in code:
+        if source.endswith(".py"):
+            found = {Path(source).name: Path(source)}
+        else:
+            found = {file.name: file for file in get_package_path(source).glob("*.py")}
+            found = {"production_package.py": found.pop("__init__.py"), **found}
+        imports.append(Path(next(iter(found))).stem)
+        for name, file in found.items():
+            if (
+                name in files
+                or ((_RUNTIME / name).exists()
+                and file.read_bytes() != (_RUNTIME / name).read_bytes())
+            ):
+                raise InputError(f"{file}: the wheel already has a file of this name. Rename it.")
+            files[name] = file
+    return files, imports
+
+
+def _drop_requirements(meta_file: Path, carried: Sequence[str]) -> None:
+    """spaCy requires each package that registers a function, even one whose code we carry."""
+    meta: Any = srsly.read_json(meta_file)
+    names = {canonicalize_name(name) for name in carried}
+    meta["requirements"] = [
+        line
+        for line in meta["requirements"]
+        if canonicalize_name(Requirement(line).name) not in names
+    ]
+    srsly.write_json(meta_file, meta)
+
+
+def installed_origin(name: str) -> dict[str, Any] | None:
+    """What the installed package of this name says of its making: {} if it isn't one of ours."""
+    if not is_package(name):
+        return None
+    meta_file = get_package_path(name) / "meta.json"
+    meta: Any = srsly.read_json(meta_file) if meta_file.exists() else {}
+    return meta.get("tbap", {})
+
+
+def install_wheel(wheel: Path) -> None:
+    _run_python("pip", "install", "--force-reinstall", "--no-deps", "--no-index", str(wheel))
+
+
+def _run_python(module: str, *arguments: str) -> None:
+    command = [sys.executable, "-m", module, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise InputError(f"{module} failed:\n{done.stdout[-1000:]}{done.stderr[-2000:]}")

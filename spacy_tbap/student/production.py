@@ -1,0 +1,73 @@
+"""The production pipeline: what it annotates, its old parser, and adding the student."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from spacy.language import Language
+from spacy.pipeline import SentenceRecognizer
+
+from ..pipelines import load_pipeline
+
+STUDENT = "parser"
+OLD_PARSER = "production_parser"
+
+
+def parser_names(nlp: Language) -> list[str]:
+    """The components that run and set dependencies."""
+    return [name for name in nlp.pipe_names if "token.dep" in nlp.get_pipe_meta(name).assigns]
+
+
+def parser_labels(nlp: Language) -> set[str]:
+    return {label for name in parser_names(nlp) for label in nlp.pipe_labels.get(name, [])}
+
+
+def drop_old_parser(nlp: Language) -> None:
+    """A disabled segmenter, such as spaCy's pipelines have, takes over finding the sentences."""
+    for name in parser_names(nlp):
+        nlp.remove_pipe(name)
+    for name, component in nlp.components:
+        if isinstance(component, SentenceRecognizer) and name in nlp.disabled:
+            nlp.enable_pipe(name)
+
+
+def annotated(nlp: Language, texts: Sequence[str]) -> set[str]:
+    """Which of the attributes that matter to a parser this pipeline sets."""
+    docs = [doc for doc in nlp.pipe(texts) if len(doc) > 1]
+    attrs = ("POS", "TAG", "MORPH", "LEMMA", "SENT_START", "DEP")
+    found = {attr for attr in attrs if any(doc.has_annotation(attr) for doc in docs)}
+    if "SENT_START" in found and any(t.is_sent_start is None for doc in docs for t in doc):
+        found.add("OPEN_BOUNDARIES")
+    return found
+
+
+def load_for_use(folder: Path) -> Language:
+    """A pipeline that we trained, without its training words, corpus paths and readers."""
+    nlp = load_pipeline(folder, exclude=["vocab"])
+    defaults = type(nlp)().config
+    for section in ("paths", "corpora", "training", "initialize"):
+        nlp.config[section] = defaults[section]
+    return nlp
+
+
+def add_student(nlp: Language, trained: Language, annotations: set[str]) -> None:
+    """Put the trained parser last in the production pipeline, where it changes nothing else."""
+    if STUDENT in nlp.component_names:
+        nlp.rename_pipe(STUDENT, _free_name(nlp, OLD_PARSER))
+    rules: list[dict[str, Any]] = []
+    if "DEP" in annotations:  # parsing on top of old arcs can leave cycles
+        rules.append({"patterns": [[{}]], "attrs": {"HEAD": 0, "DEP": ""}})
+    if "OPEN_BOUNDARIES" in annotations:  # or the student would add sentences of its own
+        rules.append({"patterns": [[{"IS_SENT_START": False}]], "attrs": {"SENT_START": -1}})
+    if rules:
+        ruler: Any = nlp.add_pipe("attribute_ruler", _free_name(nlp, "before_parser"))
+        ruler.add_patterns(rules)
+    # Not `source=`, which would bring along every string that the trained pipeline knows.
+    settings = dict(trained.config.interpolate()["components"][STUDENT])
+    student: Any = nlp.add_pipe(settings.pop("factory"), STUDENT, config=settings)
+    source: Any = trained.get_pipe(STUDENT)
+    student.from_bytes(source.to_bytes(exclude=["vocab"]), exclude=["vocab"])
+
+
+def _free_name(nlp: Language, name: str) -> str:
+    return _free_name(nlp, f"{name}_") if name in nlp.component_names else name
