@@ -49,10 +49,8 @@ def _code_modules(code: Sequence[str]) -> tuple[dict[str, Path], list[str]]:
             found = {"production_package.py": found.pop("__init__.py"), **found}
         imports.append(Path(next(iter(found))).stem)
         for name, file in found.items():
-            if (
-                name in files
-                or ((_RUNTIME / name).exists()
-                and file.read_bytes() != (_RUNTIME / name).read_bytes())
+            if name in files or (
+                (_RUNTIME / name).exists() and file.read_bytes() != (_RUNTIME / name).read_bytes()
             ):
                 raise InputError(f"{file}: the wheel already has a file of this name. Rename it.")
             files[name] = file

@@ -1,14 +1,12 @@
 """The pretrained encoder: loading it, running it on any length, and fine-tuning it."""
 
-import copy
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
-from spacy_transformers.data_classes import HFObjects
-from spacy_transformers.layers.hf_shim import HFShim
-from thinc.api import Optimizer, get_torch_default_device
+from thinc.api import Optimizer, Shim, get_torch_default_device
 from torch import Tensor
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
@@ -16,16 +14,11 @@ from ..errors import InputError
 from .batching import length_groups
 from .dropout import replace_dropout
 from .optimizer import update_weights
+from .precision import converted, inference_format, training_format
+from .storage import pack_encoder, unpack_encoder
 
-_PADDED_PIECES = 1024  # in one call of the encoder on a CPU; a GPU takes 16 times as many
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware computes in bfloat16 itself. Emulating it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    features = torch.cpu.get_capabilities()
-    return any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+# Padded wordpieces in one call of the encoder. Without gradients, a CPU is fastest within its cache.
+_BUDGET_GPU, _BUDGET_LEARNING, _BUDGET_PARSING = 16384, 1024, 384
 
 
 def require_encoder(name: str) -> None:
@@ -36,13 +29,13 @@ def require_encoder(name: str) -> None:
 def _from_pretrained(loader: Any, name: str, **settings: Any) -> Any:
     try:
         return loader.from_pretrained(name, **settings)
-    except (OSError, ValueError) as error:
-        reason = str(error).splitlines()[0]
+    except (OSError, ValueError, ImportError) as error:
+        reason = str(error).strip().splitlines()[0]
         raise InputError(f"The encoder '{name}' can't be loaded: {reason}") from None
 
 
-class EncoderShim(HFShim):
-    """Keeps float32 weights, and computes with a bfloat16 copy where that is faster."""
+class EncoderShim(Shim):
+    """Keeps float32 weights, and computes with a copy in whichever format is fastest."""
 
     def __init__(
         self,
@@ -53,44 +46,50 @@ class EncoderShim(HFShim):
         learn_rate_factor: float,
         precision: str,
     ) -> None:
-        super().__init__(HFObjects(None, None, None), grad_scaler_config={})
+        super().__init__(None)
+        self.tokenizer: Any = None
         self.layers = layers
         self.frozen = frozen
         self.freeze_embeddings = freeze_embeddings
         self.learn_rate_factor = learn_rate_factor
         self.precision = precision
-        self._bfloat16: Any = None
+        self._copies: dict[str, Any] = {}
+        self._awaits_gradient = False
+        self._deferred: Optimizer | None = None
 
     @property
     def is_loaded(self) -> bool:
         return self._model is not None
 
     @property
-    def tokenizer(self) -> Any:
-        return self._hfmodel.tokenizer
-
-    @property
     def width(self) -> int:
         return self._model.config.hidden_size
 
     def load_pretrained(self, name: str) -> None:
-        tokenizer = _from_pretrained(AutoTokenizer, name)
         model = _from_pretrained(AutoModel, name, dtype=torch.float32)
-        # spacy-transformers saves the tokenizer's vocabulary file from these bytes.
-        vocab_file = getattr(tokenizer, "vocab_file", None)
-        vocab = Path(vocab_file).read_bytes() if vocab_file else b""
-        self._model = model.to(get_torch_default_device())
-        self._hfmodel = HFObjects(tokenizer, model, vocab)
-        self._prepare()
+        self._take(model, _from_pretrained(AutoTokenizer, name))
 
-    def from_bytes(self, bytes_data: bytes) -> "EncoderShim":
-        super().from_bytes(bytes_data)
-        if self.is_loaded:
-            self._prepare()
+    def to_bytes(self) -> bytes:
+        return safetensors.torch.save(self._tensors())
+
+    def to_disk(self, path: str | Path) -> None:
+        safetensors.torch.save_file(self._tensors(), path)
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return pack_encoder(self._model, self.tokenizer) if self.is_loaded else {}
+
+    def from_bytes(self, data: bytes) -> "EncoderShim":
+        if tensors := safetensors.torch.load(data):
+            self._take(*unpack_encoder(tensors))
         return self
 
-    def _prepare(self) -> None:
-        self._bfloat16 = None
+    def to_device(self, device_type: str, device_id: int) -> None:
+        self._model.to("cpu" if device_type == "cpu" else f"cuda:{device_id}")
+        self._copies = {}
+
+    def _take(self, model: Any, tokenizer: Any) -> None:
+        self._model, self.tokenizer = model.to(get_torch_default_device()), tokenizer
+        self._copies = {}
         replace_dropout(self._model)
         if self._model.device.type == "cpu":
             # On sentences, the fused kernel's backward pass takes four times as long.
@@ -98,37 +97,48 @@ class EncoderShim(HFShim):
         if self.freeze_embeddings:
             self._model.get_input_embeddings().requires_grad_(False)
 
-    def _working_model(self) -> Any:
-        """The model to compute with. A copy is converted once, and autocast on every call."""
-        if self.precision == "float32" or (
-            self.precision == "auto" and not has_bfloat16(self._model.device)
-        ):
-            return self._model
-        if self._bfloat16 is None:
-            converted = {
-                id(weights): torch.nn.Parameter(weights.detach().bfloat16(), weights.requires_grad)
-                for weights in self._model.parameters()
-            }
-            self._bfloat16 = copy.deepcopy(self._model, converted)
-        return self._bfloat16
+    def _model_for(self, *, learning: bool) -> Any:
+        """Copies are converted once, where autocast would convert the weights on every call."""
+        choose = training_format if learning else inference_format
+        number_format = choose(self.precision, self._model.device)
+        if number_format not in self._copies:
+            self._copies[number_format] = converted(self._model, number_format)
+        return self._copies[number_format]
 
     def finish_update(self, optimizer: Optimizer) -> None:
+        if self.frozen:
+            return
+        if self._awaits_gradient:
+            # nlp.update(sgd=...) finishes each component in turn, and our listeners come later.
+            self._deferred = optimizer
+            return
+        working = self._model_for(learning=True)
         update_weights(
-            self._model,
-            self._working_model(),
-            optimizer,
-            owner=self.id,
-            learn_rate_factor=self.learn_rate_factor,
+            self._model, working, optimizer, owner=self.id, learn_rate_factor=self.learn_rate_factor
         )
+        self._copies = {name: model for name, model in self._copies.items() if model is working}
+
+    def backprop(self, vectors: Tensor, gradient: Tensor) -> None:
+        """Take the gradient for what `encode` returned."""
+        if vectors.requires_grad:
+            vectors.backward(gradient)
+        optimizer, self._deferred, self._awaits_gradient = self._deferred, None, False
+        if optimizer is not None:
+            self.finish_update(optimizer)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_copies": {}}  # packed int8 weights can't go to another process
 
     def encode(self, sequences: list[list[int]], *, is_train: bool) -> Tensor:
         """[pieces, width] float32 vectors for the wordpieces of all sequences, in order."""
-        model = self._working_model()
-        device = model.device
         is_learning = is_train and not self.frozen
+        model = self._model_for(learning=is_learning)
+        device = model.device
         model.train(is_learning)
+        self._awaits_gradient |= is_learning
         windows = list(self._windows(sequences))
-        budget = _PADDED_PIECES * (16 if device.type == "cuda" else 1)
+        on_cpu = _BUDGET_LEARNING if is_learning else _BUDGET_PARSING
+        budget = on_cpu if device.type == "cpu" else _BUDGET_GPU
         vectors = torch.empty((sum(map(len, sequences)), self.width), device=device)
         with torch.set_grad_enabled(is_learning):
             for group in length_groups([len(ids) for ids, _, _ in windows], budget):

@@ -27,7 +27,7 @@ TAG_FEATURES = {
     "morph": ("MORPH", 8191),
     "lemma": ("LEMMA", 20011),
 }
-_PADDED_WORDS = 4096  # in one call of the network
+_PADDED_WORDS = 1024  # in one call of the network
 _MAX_LOG_ODDS = 30.0
 
 

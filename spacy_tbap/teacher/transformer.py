@@ -6,13 +6,13 @@ cuts nothing off, and returns the sum of the last layers with gradients for all 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy
 from numpy.typing import NDArray
 from spacy.tokens import Doc
 from spacy_transformers.data_classes import FullTransformerBatch, TransformerData, WordpieceBatch
-from spacy_transformers.layers._util import replace_listener, replace_listener_cfg
 from thinc.api import Model, Ragged, get_array_module, torch2xp, xp2torch
 from transformers.utils.generic import ModelOutput
 
@@ -30,14 +30,33 @@ class UnpaddedBatch(FullTransformerBatch):
         return get_array_module(arrays[0][0]).concatenate([own[0][0] for own in arrays])
 
 
-def build_transformer(name: str, shim: EncoderShim) -> Model:
-    def init(model: Model, X: Any = None, Y: Any = None) -> None:
-        if not shim.is_loaded:
-            shim.load_pretrained(name)
-        model.set_dim("nO", shim.width)
+class EncoderModel(Model):
+    """Saves as its shim does, because Thinc's own format copies every weight twice more."""
 
-    attrs = {"replace_listener": replace_listener, "replace_listener_cfg": replace_listener_cfg}
-    return Model("transformer", _forward, init=init, shims=[shim], dims={"nO": None}, attrs=attrs)
+    def to_bytes(self) -> bytes:
+        return self.shims[0].to_bytes()
+
+    def to_disk(self, path: Path | str) -> None:
+        self.shims[0].to_disk(path)
+
+    def from_bytes(self, bytes_data: bytes) -> "EncoderModel":
+        shim: Any = self.shims[0].from_bytes(bytes_data)
+        if shim.is_loaded:
+            self.set_dim("nO", shim.width)
+        return self
+
+
+def build_transformer(name: str, shim: EncoderShim) -> Model:
+    return EncoderModel(
+        "transformer", _forward, init=_init, shims=[shim], dims={"nO": None}, attrs={"name": name}
+    )
+
+
+def _init(model: Model, X: Any = None, Y: Any = None) -> None:
+    shim: Any = model.shims[0]
+    if not shim.is_loaded:
+        shim.load_pretrained(model.attrs["name"])
+    model.set_dim("nO", shim.width)
 
 
 def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[UnpaddedBatch, Callable]:
@@ -68,8 +87,7 @@ def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[UnpaddedBat
     batch = UnpaddedBatch(empty.spans, empty.wordpieces, empty.model_output, empty.align, doc_data)
 
     def backprop(d_vectors: Any) -> list[Doc]:
-        if vectors.requires_grad:
-            vectors.backward(xp2torch(d_vectors, device=vectors.device))
+        shim.backprop(vectors, xp2torch(d_vectors, device=vectors.device))
         return docs
 
     return batch, backprop

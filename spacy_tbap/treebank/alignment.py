@@ -84,7 +84,7 @@ def move_trees(sentences: Sequence[Sentence], doc: Doc, *, tags: bool = False) -
 
     heads, labels = [], []
     for i, token in enumerate(doc):
-        if token.is_space:
+        if token.text.isspace():
             heads.append(i - 1 if i > alignment.covers[0].start else i + 1)
             labels.append("dep")
             continue

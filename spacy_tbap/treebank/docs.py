@@ -118,7 +118,7 @@ def sentences_from_doc(doc: Doc) -> Iterator[Sentence]:
 
 def sentence_from_span(span: Span) -> Sentence:
     doc = span.doc
-    kept = [token for token in span if not token.is_space]
+    kept = [token for token in span if not token.text.isspace()]
     ids = {token.i: number for number, token in enumerate(kept, 1)}
     tokens = []
     has_root = False
@@ -126,9 +126,9 @@ def sentence_from_span(span: Span) -> Sentence:
         word = Word(token.text.strip(), None, None, token.lemma_, token.pos_, token.tag_)
         word.feats = str(token.morph)
         head = token.head
-        while head.is_space and head.head.i != head.i:
+        while head.text.isspace() and head.head.i != head.i:
             head = head.head
-        if token.has_head() and (head.i == token.i or head.is_space):
+        if token.has_head() and (head.i == token.i or head.text.isspace()):
             if not has_root:
                 word.head, word.label, has_root = 0, "root", True
         elif token.has_head() and head.i in ids:

@@ -34,6 +34,7 @@ def scheduled_config(name: str, words: float, overrides: dict[str, Any]) -> Conf
     interval = math.ceil(steps / _EVALUATIONS)
     schedule = {
         "training.max_steps": steps,
+        "training.optimizer.learn_rate.total_steps": steps,
         "training.eval_frequency": interval,
         "training.patience": interval * _EVALUATIONS // 2,
         "training.optimizer.learn_rate.warmup_steps": math.ceil(_WARMUP_SHARE * steps),
