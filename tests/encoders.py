@@ -9,7 +9,7 @@ from tokenizers.pre_tokenizers import ByteLevel
 
 FAMILIES = ["bert", "distilbert", "roberta", "xlm-roberta", "albert", "xlm"]
 LETTERS = list(string.ascii_letters + string.digits + string.punctuation + "áéíóúñ¿¡")
-WORDS = "el la los las de en que un una por con no se del al y a es".split()
+WORDS = ["el", "la", "los", "las", "de", "en", "que", "un", "por", "con", "no", "se", "y", "a"]
 
 
 def make_encoder(family, folder):

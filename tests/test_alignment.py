@@ -1,3 +1,4 @@
+import itertools
 import re
 
 import pytest
@@ -30,7 +31,7 @@ def moved(tokens, *lines):
 def test_any_tokenization_gets_trees_over_the_same_text(sentences, data):
     text = paragraph_text(sentences)
     cuts = sorted({0, len(text), *data.draw(st.sets(st.integers(0, len(text))))})
-    words = [text[start:end] for start, end in zip(cuts, cuts[1:])]
+    words = [text[start:end] for start, end in itertools.pairwise(cuts)]
     doc = Doc(VOCAB, words=words, spaces=[False] * len(words))
     move_trees(sentences, doc)
     assert doc.text == text
@@ -83,9 +84,9 @@ def test_export_restores_multiword_tokens():
     nlp, dev = spacy.blank("es"), sample("dev.conllu")
     assert ceiling(dev, nlp, MultiwordTable({}))["LAS"] < 96.5
     assert ceiling(dev, nlp, table)["LAS"] > 98
-    (sentence,) = sentences_of("1 Al 2 mark", "2 zurcirlo 0 root", "3 Carlo 2 nsubj")
+    (sentence,) = sentences_of("1 Al 2 case", "2 zurcirlo 0 root", "3 Carlo 2 nsubj")
     assert [(word.form, word.head, word.label) for word in table.expand(sentence).words] == [
-        ("A", 3, "mark"),
+        ("A", 3, "case"),
         ("el", 3, "det"),
         ("zurcir", 0, "root"),
         ("lo", 3, "obj"),

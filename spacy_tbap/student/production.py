@@ -11,6 +11,7 @@ from ..pipelines import load_pipeline
 
 STUDENT = "parser"
 OLD_PARSER = "production_parser"
+_NO_START = 2**64 - 1  # -1, as the unsigned number that a rule takes
 
 
 def parser_names(nlp: Language) -> list[str]:
@@ -58,7 +59,7 @@ def add_student(nlp: Language, trained: Language, annotations: set[str]) -> None
     if "DEP" in annotations:  # parsing on top of old arcs can leave cycles
         rules.append({"patterns": [[{}]], "attrs": {"HEAD": 0, "DEP": ""}})
     if "OPEN_BOUNDARIES" in annotations:  # or the student would add sentences of its own
-        rules.append({"patterns": [[{"IS_SENT_START": False}]], "attrs": {"SENT_START": -1}})
+        rules.append({"patterns": [[{"IS_SENT_START": False}]], "attrs": {"SENT_START": _NO_START}})
     if rules:
         ruler: Any = nlp.add_pipe("attribute_ruler", _free_name(nlp, "before_parser"))
         ruler.add_patterns(rules)

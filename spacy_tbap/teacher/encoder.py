@@ -17,7 +17,7 @@ from .optimizer import update_weights
 from .precision import converted, inference_format, training_format
 from .storage import pack_encoder, unpack_encoder
 
-# Padded wordpieces in one call of the encoder. Without gradients, a CPU is fastest within its cache.
+# Padded wordpieces in one call of the encoder. A CPU parses fastest within its cache.
 _BUDGET_GPU, _BUDGET_LEARNING, _BUDGET_PARSING = 16384, 1024, 384
 
 

@@ -1,6 +1,7 @@
 """Copies of the encoder in cheaper number formats, and which of them the hardware is good at."""
 
 import copy
+import os
 from typing import Any
 
 import torch
@@ -28,7 +29,9 @@ def inference_format(precision: str, device: torch.device) -> str:
 
 def _cpu_has(*features: str) -> bool:
     capabilities = torch.cpu.get_capabilities()
-    return any(capabilities.get(feature) for feature in features)
+    # Listing features here hides the others: for clusters of mixed CPUs, and for measuring.
+    allowed = os.environ.get("SPACY_TBAP_CPU_FEATURES", ",".join(features)).split(",")
+    return any(capabilities.get(feature) and feature in allowed for feature in features)
 
 
 def converted(model: nn.Module, number_format: str) -> Any:

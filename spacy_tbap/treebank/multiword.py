@@ -9,7 +9,6 @@ from .sentence import Sentence, Token, Word, depths, tree_heads
 
 META_KEY = "multiword_tokens"  # where a pipeline's meta.json keeps the table
 _MIN_STEM = 2  # characters
-_MIN_ENDING_COUNT = 2
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class MultiwordTable:
         for form, _, split in seen:
             for ending in _endings(form, split):
                 votes[ending][(replace(split[0], form=""), *split[1:])] += 1
-        endings = {key for key, counts in votes.items() if counts.total() >= _MIN_ENDING_COUNT}
+        endings = set(votes)
         split_forms = {form.lower() for form, _, split in seen if split}
         for form, label, split in seen:
             own = [f"-{form[start:]}" for start in range(1, len(form))] if form.islower() else []
@@ -72,7 +71,7 @@ class MultiwordTable:
         splits = []
         for i, word in enumerate(sentence.words):
             # A capital inside a sentence marks a name: "Carlos" is not "car" and "los".
-            by_ending = word.form.islower() or i == 0
+            by_ending = word.form.islower() or i == 0 or "-" in word.form
             split = self._find(word.form.lower(), word.label or "", by_ending=by_ending)
             # The root's parts can't share its head, or there would be two roots.
             splits.append(_under_main(split) if word.head == 0 else split)
@@ -99,7 +98,7 @@ class MultiwordTable:
         starts = range(max(1, len(form) - self._longest_ending), len(form)) if by_ending else []
         for start in starts:
             if split := self.splits.get(f"-{form[start:]}"):
-                stem = form[: -sum(len(part.form) for part in split)]
+                stem = form[: -sum(len(part.form) for part in split)].removesuffix("-")
                 if len(stem) >= _MIN_STEM:
                     return (replace(split[0], form=stem), *split[1:])
         return ()
@@ -135,12 +134,14 @@ def _observe(sentence: Sentence) -> Iterator[tuple[str, str, Split]]:
 
 
 def _endings(form: str, split: Split) -> list[str]:
-    """Keys for a stem with clitics: the clitics, with the stem's last one or two letters."""
-    tail = "".join(part.form for part in split[1:])
-    form = form.lower()
-    if not split or _main(split) != 0 or not form.endswith(tail):
+    """Keys for a stem with clitics: the clitics, after a hyphen or the stem's last letters."""
+    if not split or _main(split) != 0 or len(split[0].form) < _MIN_STEM:
         return []
-    return [f"-{form[-len(tail) - n :]}" for n in (1, 2) if len(form) > len(tail) + n]
+    form, stem = form.lower(), split[0].form
+    clitics = "".join(part.form for part in split[1:])
+    if form == f"{stem}-{clitics}":
+        return [f"--{clitics}"]
+    return [f"-{stem[-n:]}{clitics}" for n in (1, 2)] if form == stem + clitics else []
 
 
 def _winner(votes: Counter[Split]) -> Split:

@@ -43,7 +43,7 @@ def teacher(run: Run) -> None:
     )
 
 
-def teacher_config(run: Run, changes: dict[str, Any] | None = None) -> Config:
+def teacher_config(run: Run) -> Config:
     settings = run.recipe.teacher
     views = {"both": ["tokens", "words"], "production": ["tokens"], "treebank": ["words"]}
     own = views[settings.tokens]
@@ -70,7 +70,7 @@ def teacher_config(run: Run, changes: dict[str, Any] | None = None) -> Config:
     }
     chosen = {key: value for key, value in overrides.items() if value is not None}
     total = words * epochs_for("teacher", words, settings.epochs)
-    return scheduled_config("teacher", total, {**chosen, **(changes or {})})
+    return scheduled_config("teacher", total, chosen)
 
 
 def synthesize_corpus(run: Run) -> None:

@@ -1,0 +1,193 @@
+"""`spacy project run all` on a tiny transformer, and the commands on what it leaves."""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+import spacy
+
+from spacy_tbap.treebank.reading import read_conllu
+from spacy_tbap.treebank.writing import write_conllu
+from spacy_tbap.workflow.project import create_project
+from spacy_tbap.workflow.steps import STEPS
+
+from . import custom_pipeline
+from .helpers import SAMPLE, assert_valid_ud, run, sample
+
+RECIPE = """
+[data]
+lang = "es"
+train = "{train}"
+dev = "../dev.conllu"
+test = "../assets/sample/test.conllu"
+raw = "../raw.txt"
+[production]
+{production}
+[teacher]
+encoder = "{encoder}"
+epochs = 1
+[student]
+epochs = {epochs}
+baseline_epochs = 1
+[package]
+name = "tbap_test"
+"""
+
+
+class Project:
+    """Its students are installed into a folder of its own, not into the tests' environment."""
+
+    def __init__(self, root, encoder):
+        self.folder, self.site, self.encoder = root / "my project", root / "site", encoder
+        self.env = {"PIP_TARGET": str(self.site), "PIP_UPGRADE": "1", "PYTHONPATH": str(self.site)}
+        create_project(self.folder)
+        self.site.mkdir()
+        (self.folder / "my recipes").mkdir()
+        write_conllu(sample("dev.conllu", 30), self.folder / "dev.conllu")
+        lines = (SAMPLE / "raw/news.txt").read_text(encoding="utf-8").splitlines(keepends=True)
+        (self.folder / "raw.txt").write_text("".join(lines[:40]), encoding="utf-8")
+
+    def write_recipe(self, name, train="../assets/sample/train", production="epochs = 5", epochs=2):
+        text = RECIPE.format(
+            train=train, production=production, encoder=self.encoder, epochs=epochs
+        )
+        (self.folder / f"my recipes/{name}.cfg").write_text(text)
+
+    def python(self, script):
+        return run("-c", script, cwd=self.site.parent, env=self.env).stdout.strip()
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, encoder):
+    project = Project(tmp_path_factory.mktemp("workflow"), encoder)
+    project.write_recipe("tiny")
+    command = ["-m", "spacy", "project", "run", "all", project.folder, "--vars.recipe", "tiny"]
+    project.output = run(*command, "--vars.recipes", "my recipes", env=project.env).stdout
+    return project
+
+
+@pytest.fixture
+def copy(project, tmp_path, monkeypatch, cli):
+    """A copy of the finished project, and a quick way to run its steps in this process."""
+    copy = Project(tmp_path, project.encoder)
+    for name in ("folder", "site"):
+        shutil.copytree(getattr(project, name), getattr(copy, name), dirs_exist_ok=True)
+    monkeypatch.chdir(copy.folder)
+    monkeypatch.syspath_prepend(copy.site)
+    for name, value in copy.env.items():
+        monkeypatch.setenv(name, value)
+
+    def step(name, recipe, **settings):
+        return cli("step", name, "--recipe", recipe, "--recipes", "my recipes", **settings)
+
+    def steps_that_ran(recipe, steps=STEPS):
+        outputs = {name: step(name, recipe) for name in steps}
+        return [name for name, text in outputs.items() if "Skipping" not in text or "✔" in text]
+
+    copy.step, copy.steps_that_ran = step, steps_that_ran
+    return copy
+
+
+@pytest.fixture(scope="module")
+def student(project):
+    return project.folder / "training/tiny/student/model-best"
+
+
+def test_run_ends_with_scores_and_an_installed_student(project):
+    for role in ("teacher", "baseline", "student"):
+        scores = json.loads((project.folder / f"metrics/tiny/{role}.json").read_text())
+        assert 0 < scores["LAS"] < scores["UAS"] < scores["Words"]
+        assert f"{scores['LAS']:.2f}" in project.output.split("Official scores")[1]
+        assert spacy.load(project.folder / f"training/tiny/{role}/model-best").lang == "es"
+    assert "To train on real data" in project.output
+    script = (
+        "import spacy; nlp = spacy.load('es_tbap_test'); doc = nlp('Voy al mar.');"
+        "print(nlp.get_pipe_meta('parser').factory, doc.has_annotation('DEP'))"
+    )
+    assert project.python(script) == "parser True"
+
+
+def test_wheel_holds_no_training_text_paths_or_requirements(project):
+    (wheel,) = (project.folder / "packages/tiny").glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    words = [word.form for sentence in sample("train") for word in sentence.words]
+    words += (project.folder / "raw.txt").read_text(encoding="utf-8").split()
+    assert not [word for word in set(words) if len(word) > 11 and word.encode() in content]
+    for unwanted in (str(project.folder), "corpus/tiny", "Requires-Dist", "spacy-tbap."):
+        assert unwanted.encode() not in content
+
+
+def test_steps_rerun_only_when_their_inputs_change(copy):
+    assert copy.steps_that_ran("tiny") == ["check"]  # the project has moved
+    copy.write_recipe("other", epochs=1)
+    assert copy.steps_that_ran("other") == list(STEPS)
+    assert copy.steps_that_ran("tiny") == ["install"]
+    assert copy.steps_that_ran("tiny") == []
+    with Path("raw.txt").open("a", encoding="utf-8") as file:
+        file.write("Esta frase es nueva. Y esta otra también lo es.\n")
+    later = ["student", "evaluate", "package", "install"]
+    assert copy.steps_that_ran("tiny") == ["check", "synthesize", *later]
+    copy.write_recipe("tiny", epochs=3)
+    assert copy.steps_that_ran("tiny", list(STEPS)[:-3]) == ["check", "student"]
+
+
+def test_own_pipeline_travels_in_the_wheel_and_the_sample_leaves_it_installed(copy):
+    custom_pipeline.make_pipeline().to_disk("team")
+    write_conllu(sample("train", 100), Path("own.conllu"))
+    production = f'pipeline = "../team"\ncode = "{custom_pipeline.__file__}"'
+    copy.write_recipe("own", train="../own.conllu", production=production)
+    copy.steps_that_ran("own")
+    assert json.loads(Path("metrics/own/frozen.json").read_text())["changes"] == {}
+    assert "leaves it alone" in copy.step("install", "tiny")
+    script = (
+        "import spacy; doc = spacy.load('es_tbap_test')('Pide AB-12 ahora; felizmente llega.');"
+        "print(doc[1].tag_, doc[1].ent_type_, doc[4], len(list(doc.sents)), doc[0].dep > 0)"
+    )
+    assert copy.python(script) == "LEX CODE feliz 2 True"
+    own_copy_first = f"import runpy; runpy.run_path({custom_pipeline.__file__!r});"
+    assert copy.python(own_copy_first + script) == "LEX CODE feliz 2 True"
+
+
+def test_changed_production_output_is_not_packaged(copy):
+    folder = Path("training/tiny/student/model-best")
+    nlp = spacy.load(folder)
+    nlp.add_pipe("attribute_ruler").add([[{"LOWER": "de"}]], {"POS": "X"})
+    nlp.to_disk(folder)
+    assert "changes the production pipeline's tags" in copy.step("package", "tiny", fails=True)
+    assert not list(Path("packages").rglob("*.whl"))
+
+
+def test_parse_writes_valid_conllu_for_any_text(cli, student, tmp_path):
+    text = (
+        "Voy al\tmar 😀.\u00a0Ya\u00a0 volví.\n\n \n# 1\t2\tan\u0303o_\u2028_ \x0b|= del\n\u200b\n"
+    )
+    output = cli("parse", student, stdin=text)
+    (tmp_path / "out.conllu").write_text(output, encoding="utf-8")
+    assert_valid_ud(tmp_path / "out.conllu")
+    sentences = list(read_conllu(enumerate(output.split("\n")), "output"))
+    assert " ".join(s.text for s in sentences).split() == text.replace("n\u0303", "ñ").split()
+    assert "2-3\tal\t" in output and "\troot\t" in output
+
+
+def test_parse_keeps_given_tokens_and_sentences(cli, student):
+    output = cli("parse", student, SAMPLE / "dev.conllu")
+    parsed = list(read_conllu(enumerate(output.split("\n")), "output"))
+    assert all(sentence.is_complete for sentence in parsed)
+    assert [(s.id, s.text, [(w.form, w.upos) for w in s.words]) for s in parsed] == [
+        (s.id, s.text, [(w.form, w.upos) for w in s.words]) for s in sample("dev.conllu")
+    ]
+    lines = cli("parse", student, "--layout", "sentences", stdin="Llueve. Nieva.\nsin punto")
+    assert lines.count("# text") == 2
+
+
+def test_evaluate_agrees_with_the_workflow(cli, project, student, tmp_path):
+    cli("evaluate", student, SAMPLE / "test.conllu", "--output", tmp_path / "raw.json")
+    expected = (project.folder / "metrics/tiny/student.json").read_text()
+    assert (tmp_path / "raw.json").read_text() == expected
+    cli("evaluate", student, SAMPLE / "test.conllu", "--gold-tokens", "-o", tmp_path / "gold.json")
+    scores = json.loads((tmp_path / "gold.json").read_text())
+    assert scores["Words"] == scores["Sentences"] == 100 and scores["LAS"] < 100
+    assert "no parser" in cli("evaluate", "blank:es", SAMPLE / "test.conllu", fails=True)
