@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -73,7 +74,7 @@ def wait_for(condition):
     deadline = time.monotonic() + 180
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.005)
+        time.sleep(0.02)
 
 
 def test_teacher_adds_trees_and_nothing_else(reference, production, teacher):
@@ -200,6 +201,7 @@ def cluster():
         env = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
         env.update(http_proxy=proxy, https_proxy=proxy, no_proxy="127.0.0.1,localhost")
         env.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_TMPDIR=folder)  # loopback only
+        env["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
         head = subprocess.Popen(
             [
                 Path(sys.executable).with_name("ray"),
@@ -212,7 +214,8 @@ def cluster():
         )
         process = psutil.Process(head.pid)
         try:
-            wait_for(lambda: any(child.name() == "raylet" for child in process.children()))
+            wait_for(lambda: head.poll() or "raylet" in [c.name() for c in process.children()])
+            assert head.poll() is None
             yield f"127.0.0.1:{port}", process, env
         finally:
             for member in [*process.children(recursive=True), process]:

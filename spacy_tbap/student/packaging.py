@@ -23,7 +23,7 @@ _RUNTIME = Path(__file__).parent / "runtime"
 def build_wheel(pipeline: Path, output: Path, meta: dict[str, Any], code: Sequence[str]) -> None:
     """Make `output` a folder with one wheel. `code` lists Python files and pipeline packages."""
     modules, imports = _code_modules(code)
-    meta = {**srsly.read_json(pipeline / "meta.json"), **meta}  # type: ignore[dict-item]
+    meta = {**srsly.read_json(pipeline / "meta.json"), **meta}
     meta["tbap"]["code"] = imports
     with tempfile.TemporaryDirectory() as scratch, replacing(output) as draft:
         work = Path(scratch)

@@ -1,5 +1,6 @@
 """Where shards are made: in this process, in local processes, or on a Ray cluster."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -106,7 +107,7 @@ def ray_workers(
     except ImportError:
         raise InputError('--ray needs Ray. Install this package with its extra "ray".') from None
     try:
-        ray.init(address, log_to_driver=False, logging_level="ERROR")
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"No Ray cluster answers at '{address}': {error}") from None
     on_gpu = pipelines.gpu_id >= 0

@@ -90,6 +90,7 @@ def _forward(model: Model, batch: Batch, is_train: bool) -> tuple[Arcs | float, 
 
     def backprop(d_loss: float) -> None:
         (loss * d_loss).backward()
+        assert tokens.grad is not None
         cuts = numpy.cumsum([len(doc) for doc in batch.docs])[:-1]
         backprop_tok2vec(model.ops.xp.split(torch2xp(tokens.grad), cuts))
 

@@ -37,7 +37,7 @@ class BiaffineParser(TrainablePipe):
         self.model = model
         self.name = name
         self.scorer = scorer
-        self.cfg = {
+        self.cfg: dict[str, Any] = {
             "labels": [],
             "output_labels": None,
             "head_scaling": UNCALIBRATED,

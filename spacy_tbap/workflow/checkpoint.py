@@ -60,5 +60,6 @@ def resume(folder: Path, nlp: Language, optimizer: Optimizer, inputs: str) -> Po
 
 def _owners(nlp: Language) -> list[int]:
     """The ids under which an optimizer knows the weights. Only their order outlives a process."""
-    models = [pipe.model for _, pipe in nlp.pipeline if getattr(pipe, "is_trainable", False)]
+    pipes: list[Any] = [pipe for _, pipe in nlp.pipeline]
+    models = [pipe.model for pipe in pipes if getattr(pipe, "is_trainable", False)]
     return [owner.id for model in models for node in model.walk() for owner in (node, *node.shims)]

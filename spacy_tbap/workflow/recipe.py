@@ -106,12 +106,12 @@ class Synthesis(_Section):
 class Student(_Section):
     epochs: PositiveFloat | None = None
     baseline_epochs: PositiveFloat | None = None
-    gold_share: float = Field(0.1, ge=0, lt=1)
+    gold_share: float = Field(default=0.1, ge=0, lt=1)
 
 
 class Package(_Section):
-    name: str = Field("student", pattern=r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$")
-    version: str = Field("1.0.0", pattern=r"^\d+(\.\d+)*((a|b|rc|\.post|\.dev)\d+)?$")
+    name: str = Field(default="student", pattern=r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$")
+    version: str = Field(default="1.0.0", pattern=r"^\d+(\.\d+)*((a|b|rc|\.post|\.dev)\d+)?$")
 
 
 class Recipe(_Section):
