@@ -1,6 +1,5 @@
 """The `spacy-tbap` command. docs/cli.md is its reference."""
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +12,7 @@ from wasabi import msg
 
 from .errors import InputError
 from .evaluation import scoring
-from .files import STDIN, file_kind
+from .files import STDIN, file_kind, rereadable
 from .pipelines import import_code, load_pipeline, select_device
 from .progress import progress_bar
 from .synthesis import runner
@@ -114,12 +113,8 @@ def synthesize(
 ) -> None:
     """Parse raw text with a teacher, on a production pipeline's tokens, into DocBin shards."""
     with tempfile.TemporaryDirectory() as scratch:
-        spooled = Path(scratch, "standard-input.txt")  # synthesis reads its sources twice
-        if STDIN in raw:
-            with spooled.open("wb") as file:
-                shutil.copyfileobj(sys.stdin.buffer, file)
         manifest = runner.synthesize(
-            [spooled if path == STDIN else path for path in raw],
+            [rereadable(path, Path(scratch, f"input-{i}.txt")) for i, path in enumerate(raw)],
             Pipelines(production, teacher, tuple(map(str, code)), gpu_id),
             output,
             raw_format=RawFormat(layout, field),

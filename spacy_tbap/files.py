@@ -64,6 +64,15 @@ def _open_text(path: Path) -> TextIO:
     return io.TextIOWrapper(binary, encoding="utf-8", errors="surrogateescape")
 
 
+def rereadable(path: Path, copy: Path) -> Path:
+    """The path itself or, for standard input and pipes, which give their bytes once, a copy."""
+    if path != STDIN and not path.is_fifo():
+        return path
+    with sys.stdin.buffer if path == STDIN else path.open("rb") as pipe, copy.open("wb") as file:
+        shutil.copyfileobj(pipe, file)
+    return copy
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a place to write a file or folder, which becomes `path` only once it is complete."""

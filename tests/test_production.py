@@ -88,3 +88,9 @@ def test_english_noun_chunks_on_ud_labels(has_upos):
     doc = Doc(nlp.vocab, words, pos=pos if has_upos else None, heads=heads, deps=deps)
     chunks = ["The dog 's very old owner", "it", "San Juan", "a port town"]
     assert [chunk.text for chunk in doc.noun_chunks] == chunks
+
+
+def test_disabled_old_parser_stays_disabled(with_old_parser, trained):
+    nlp = spacy.load(with_old_parser, disable=["parser"])
+    add_student(nlp, trained, set())
+    assert (nlp.disabled, nlp.pipe_names[-1]) == (["production_parser"], "parser")

@@ -238,3 +238,12 @@ def test_entry_point_needs_no_import_and_stays_light(tmp_path):
         "print(nlp.add_pipe('tbap_parser').name)"
     )
     assert run("-c", script, cwd=tmp_path).stdout.strip() == "tbap_parser"
+
+
+def test_encoder_with_missing_weights_is_refused(tmp_path):
+    file = make_encoder("bert", tmp_path) / "model.safetensors"
+    weights = safetensors.torch.load(file.read_bytes())
+    del weights["encoder.layer.1.output.dense.weight"]
+    safetensors.torch.save_file(weights, file)
+    with pytest.raises(InputError, match=r"no weights for encoder\.layer\.1"):
+        make_teacher(tmp_path)

@@ -55,8 +55,14 @@ def short_run(name, corpus, encoder):
 
 def test_teacher_under_spacys_own_commands(corpus, encoder, tmp_path, capsys):
     config, overrides = ROOT / "configs/teacher.cfg", short_run("teacher", corpus, encoder)
-    debug_data(config, config_overrides=overrides, silent=False)
-    assert "No overlap" not in capsys.readouterr().out  # it read both corpora, which are one
+    for name in ("train", "dev.conllu"):
+        write_docs(convert(sample(name)), tmp_path / f"{name}.spacy")
+    paths = {
+        "paths.train": str(tmp_path / "train.spacy"),
+        "paths.dev": str(tmp_path / "dev.conllu.spacy"),
+    }
+    debug_data(config, config_overrides=overrides | paths, silent=False)
+    assert "400 training docs" in capsys.readouterr().out
     spacy_train(config, tmp_path, overrides=overrides)
     best = tmp_path / "model-best"
     assert spacy.load(best).get_pipe("tbap_parser").cfg["head_scaling"] != [1.0, 0.0]

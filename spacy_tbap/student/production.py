@@ -54,7 +54,14 @@ def load_for_use(folder: Path) -> Language:
 def add_student(nlp: Language, trained: Language, annotations: set[str]) -> None:
     """Put the trained parser last in the production pipeline, where it changes nothing else."""
     if STUDENT in nlp.component_names:
-        nlp.rename_pipe(STUDENT, _free_name(nlp, OLD_PARSER))
+        # Renaming forgets that a component was disabled, and would disable the student instead.
+        name, was_disabled = _free_name(nlp, OLD_PARSER), STUDENT in nlp.disabled
+        nlp.enable_pipe(STUDENT)
+        nlp.rename_pipe(STUDENT, name)
+        if was_disabled:
+            nlp.disable_pipe(name)
+    scores = nlp.meta.get("performance", {})  # those of an old parser are not the student's
+    nlp.meta["performance"] = {key: scores[key] for key in scores if not key.startswith("dep_")}
     rules: list[dict[str, Any]] = []
     if "DEP" in annotations:  # parsing on top of old arcs can leave cycles
         rules.append({"patterns": [[{}]], "attrs": {"HEAD": 0, "DEP": ""}})

@@ -65,7 +65,7 @@ def synthesize(
         one_sentence=raw_format.layout == Layout.SENTENCES,
     )
     if ray_address:
-        start_workers = ray_workers(pipelines, hashes, ray_address, workers)
+        start_workers = ray_workers(pipelines.absolute(), hashes, ray_address, workers)
     else:
         start_workers = local_workers(pipelines, workers or 1)
     folder = CorpusFolder(output)

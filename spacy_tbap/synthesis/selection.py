@@ -14,9 +14,9 @@ MAX_SENTENCE_WORDS = 150
 _MAX_PARAGRAPH_SENTENCES = 30
 _PREFIX = 24  # letters and digits; a shorter held-out sentence must match a whole sentence
 
-_STOP = r"""[.!?…]+["'»”’)\]]*"""
+_STOP = r"""[.!?…।؟]+["'»”’)\]]*"""
 _SENTENCE_END = re.compile(rf"(?<![.!?…]){_STOP} |[。！？]+ ?")
-_ENDS_SENTENCE = re.compile(r"""[.!?…。！？]["'»”’)\]]{0,3}$""")
+_ENDS_SENTENCE = re.compile(r"""[.!?…।؟。！？]["'»”’)\]]{0,3}$""")
 _MARKUP = re.compile(
     r"</?[a-zA-Z][^<>]{0,200}>|\{\{|\}\}|\[\[|\]\]|\]\(http|^={2,}|^#{1,6} |^```|\|[^|]*\|"
     r"|\S\t+[^\t]+\t+\S|[{};]$(?<![^\W\d];)"

@@ -1,11 +1,12 @@
 """Making one shard. Every way of running synthesis comes down to `ShardMaker.make`."""
 
-import gc
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from spacy.tokens import Doc
+from spacy.util import is_package
 
 from ..errors import InputError
 from ..pipelines import import_code, load_pipeline, pipeline_hash, select_device
@@ -23,6 +24,17 @@ class Pipelines:
 
     def hashes(self) -> dict[str, str]:
         return {role: pipeline_hash(getattr(self, role)) for role in ("production", "teacher")}
+
+    def absolute(self) -> "Pipelines":
+        """For workers that start in another folder."""
+
+        def resolve(name: str) -> str:
+            return (
+                name if is_package(name) or not Path(name).exists() else str(Path(name).resolve())
+            )
+
+        code = tuple(map(resolve, self.code))
+        return Pipelines(resolve(self.production), resolve(self.teacher), code, self.gpu_id)
 
 
 @dataclass
@@ -54,7 +66,6 @@ class ShardMaker:
         # The zones forget each shard's words, or the vocabularies would grow without end.
         with self.production.memory_zone(), self.teacher.memory_zone():
             shard.data = docs_to_bytes(self._docs(paragraphs, limit, shard), user_data=True)
-            gc.collect()
         shard.dropped = dict(shard.dropped)
         return shard
 

@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 from thinc.api import Optimizer, Shim, get_torch_default_device
 from torch import Tensor
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoTokenizer, logging
 
 from ..errors import InputError
 from .batching import length_groups
@@ -66,7 +66,16 @@ class EncoderShim(Shim):
         return self._model.config.hidden_size
 
     def load_pretrained(self, name: str) -> None:
-        model = _from_pretrained(AutoModel, name, dtype=torch.float32)
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()  # it would list the language-model head, which we don't use
+        try:
+            model, report = _from_pretrained(
+                AutoModel, name, dtype=torch.float32, output_loading_info=True
+            )
+        finally:
+            logging.set_verbosity(verbosity)
+        if random := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise InputError(f"The encoder '{name}' has no weights for {random[0]}.")
         self._take(model, _from_pretrained(AutoTokenizer, name))
 
     def to_bytes(self) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy
 from numpy.typing import NDArray
+from spacy.errors import Errors
 from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
@@ -93,7 +94,7 @@ class BiaffineParser(TrainablePipe):
     def _require_inputs(self, docs: list[Doc]) -> None:
         """Without these the model would run on zeros and return nonsense."""
         if not self.labels:
-            raise KeyError("labels")  # spaCy reports this as a component that is not initialized
+            raise ValueError(Errors.E109.format(name=self.name))
         docs = [doc for doc in docs if len(doc)]
         listens = any(node.name == "transformer-listener" for node in self.model.walk())
         if listens and any(doc._.trf_data is None for doc in docs):

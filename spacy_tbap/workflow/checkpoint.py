@@ -9,7 +9,7 @@ import srsly
 from spacy.language import Language
 from thinc.api import Optimizer, get_current_ops
 
-from ..files import replacing
+from ..files import remove, replacing
 
 _OPTIMIZER_TABLES = ("mom1", "mom2", "averages", "nr_update")
 
@@ -56,6 +56,11 @@ def resume(folder: Path, nlp: Language, optimizer: Optimizer, inputs: str) -> Po
     for _ in range(saved["step"]):
         optimizer.step_schedules()
     return Position(**saved)
+
+
+def discard_checkpoint(folder: Path) -> None:
+    if (folder / "position.json").exists():
+        remove(folder)
 
 
 def _owners(nlp: Language) -> list[int]:

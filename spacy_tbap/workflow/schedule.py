@@ -39,4 +39,7 @@ def scheduled_config(name: str, words: float, overrides: dict[str, Any]) -> Conf
         "training.patience": interval * _EVALUATIONS // 2,
         "training.optimizer.learn_rate.warmup_steps": math.ceil(_WARMUP_SHARE * steps),
     }
-    return project_config(name, {**overrides, **schedule})
+    config = project_config(name, {**overrides, **schedule})
+    # spaCy then fills in the language's own tokenizer, which for some is of another kind.
+    config["nlp"].pop("tokenizer", None)
+    return config

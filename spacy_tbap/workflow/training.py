@@ -23,9 +23,9 @@ from thinc.api import Config, fix_random_seed
 from wasabi import msg
 
 from ..errors import InputError
-from ..files import fingerprint, remove, replacing
+from ..files import fingerprint, replacing
 from ..progress import progress_bar
-from .checkpoint import Position, resume, save_checkpoint
+from .checkpoint import Position, discard_checkpoint, resume, save_checkpoint
 
 CHECKPOINT_SECONDS = 300
 
@@ -95,7 +95,7 @@ def train(
         if position.step % settings["eval_frequency"]:
             evaluate_and_keep()
     close_log()
-    remove(checkpoint)
+    discard_checkpoint(checkpoint)
 
 
 def _hash_inputs(config: Config) -> str:
