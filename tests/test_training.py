@@ -1,6 +1,7 @@
 """The project's configs under spaCy's own commands, the corpus reader, and resuming."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy
 import pytest
@@ -55,12 +56,9 @@ def short_run(name, corpus, encoder):
 
 def test_teacher_under_spacys_own_commands(corpus, encoder, tmp_path, capsys):
     config, overrides = ROOT / "configs/teacher.cfg", short_run("teacher", corpus, encoder)
-    for name in ("train", "dev.conllu"):
-        write_docs(convert(sample(name)), tmp_path / f"{name}.spacy")
-    paths = {
-        "paths.train": str(tmp_path / "train.spacy"),
-        "paths.dev": str(tmp_path / "dev.conllu.spacy"),
-    }
+    paths = {f"paths.{name}": str(tmp_path / f"{name}.spacy") for name in ("train", "dev")}
+    for name, path in zip(("train", "dev.conllu"), paths.values()):
+        write_docs(convert(sample(name)), Path(path))
     debug_data(config, config_overrides=overrides | paths, silent=False)
     assert "400 training docs" in capsys.readouterr().out
     spacy_train(config, tmp_path, overrides=overrides)

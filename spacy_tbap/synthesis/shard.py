@@ -29,9 +29,8 @@ class Pipelines:
         """For workers that start in another folder."""
 
         def resolve(name: str) -> str:
-            return (
-                name if is_package(name) or not Path(name).exists() else str(Path(name).resolve())
-            )
+            path = Path(name)
+            return name if is_package(name) or not path.exists() else str(path.resolve())
 
         code = tuple(map(resolve, self.code))
         return Pipelines(resolve(self.production), resolve(self.teacher), code, self.gpu_id)
