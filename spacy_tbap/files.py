@@ -47,8 +47,11 @@ def read_lines(path: Path, limit: int = MAX_LINE) -> Iterator[tuple[int, str]]:
         with _open_text(path) as file:
             for number, line in enumerate(iter(lambda: file.readline(limit + 1), ""), 1):
                 line = line.removesuffix("\n")
-                if _NOT_TEXT.search(line):
-                    raise InputError(f"{path}:{number}: not UTF-8 text. Save the file as UTF-8.")
+                if bad := _NOT_TEXT.search(line):
+                    cause = "a NUL character, as in UTF-16" if bad[0] == "\0" else "an invalid byte"
+                    raise InputError(
+                        f"{path}:{number}: not UTF-8 text: it has {cause}. Save it as UTF-8."
+                    )
                 if len(line) > limit:
                     raise InputError(
                         f"{path}:{number}: the line is longer than {limit:,} characters. "

@@ -85,7 +85,7 @@ def _record_lines(path: Path, values: Iterable[tuple[int, object]]) -> Iterator[
             raise InputError(f"{path}:{number}: the field holds {value!r:.40}, which is not text")
         # JSON can spell half of an emoji, where someone cut a text short.
         text = (value or "").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        for line in [*text.splitlines(), ""]:
+        for line in [*text.replace("\0", " ").splitlines(), ""]:
             yield number, line
 
 

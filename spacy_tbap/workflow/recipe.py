@@ -59,7 +59,7 @@ class _Section(BaseModel):
 
 
 class Data(_Section):
-    lang: Annotated[str, _AnyCase]
+    lang: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]+$"), _AnyCase]
     train: DataPaths
     dev: DataPath | None = None
     test: DataPath | None = None
