@@ -1,11 +1,12 @@
 """Words a second of `spacy-tbap synthesize`, start-up included, beside bare torch loops.
 
-    python benchmarks/synthesis_speed.py PRODUCTION TEACHER RAW.txt DEV.conllu
+    python benchmarks/synthesis_speed.py PRODUCTION TEACHER DEV.conllu RAW...
 
 To see an older CPU, set ONEDNN_MAX_CPU_ISA=AVX2 and SPACY_TBAP_CPU_FEATURES=avx2.
 """
 
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -46,22 +47,27 @@ def bare_loop(nlp, sentences, number_format):
 def main(
     production: str,
     teacher: str,
-    raw: Path,
     dev: Path,
-    sentences: int = 10_000,
+    raw: list[Path],
+    exclude: list[Path] = [],
+    keep: Path | None = typer.Option(None, help="A new folder that gets a copy of the corpus."),
+    sentences: int = 50_000,
     bare_sentences: int = 500,
     workers: int = 2,
     formats: list[str] = ["float32", "bfloat16"],
 ):
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "spacy_tbap", "synthesize", raw, "--output", folder]
+        command = [sys.executable, "-m", "spacy_tbap", "synthesize", *raw, "--output", folder]
         command += ["--production", production, "--teacher", teacher]
         command += ["--max-sentences", str(sentences), "--workers", str(workers)]
+        command += [f"--exclude={path}" for path in exclude]
         started = time.perf_counter()
         subprocess.run(command, check=True)
         seconds = time.perf_counter() - started
         ours = json.loads(Path(folder, "manifest.json").read_text())["words"] / seconds
         parsed = [[t.text for t in s] for doc in all_docs(folder, Vocab()) for s in doc.sents]
+        if keep:
+            shutil.copytree(folder, keep)
     nlp, gold = load_pipeline(teacher), list(read_treebank(dev))
 
     def las():

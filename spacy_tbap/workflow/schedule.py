@@ -12,7 +12,9 @@ from ..errors import InputError
 # Passes over a corpus of 30,000 words. Four times the words need half the passes.
 _EPOCHS = {"production": 20, "teacher": 20, "baseline": 40, "student": 40}
 _MIN_EPOCHS, _MAX_EPOCHS = 2, 50
+_MIN_STEPS = 10
 _EVALUATIONS = 10
+_MIN_INTERVAL = 50  # steps; more often, scoring and saving would take longer than learning
 _WARMUP_SHARE = 0.08
 
 
@@ -30,8 +32,8 @@ def project_config(name: str, overrides: dict[str, Any] | None = None) -> Config
 def scheduled_config(name: str, words: float, overrides: dict[str, Any]) -> Config:
     """The project's config, with its steps and learning rate fitted to this many words in all."""
     training = project_config(name, overrides).interpolate()["training"]
-    steps = max(_EVALUATIONS, math.ceil(words / training["batcher"]["size"]))
-    interval = math.ceil(steps / _EVALUATIONS)
+    steps = max(_MIN_STEPS, math.ceil(words / training["batcher"]["size"]))
+    interval = max(_MIN_INTERVAL, math.ceil(steps / _EVALUATIONS))
     schedule = {
         "training.max_steps": steps,
         "training.optimizer.learn_rate.total_steps": steps,
