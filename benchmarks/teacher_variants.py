@@ -3,6 +3,8 @@
 Run it in a project folder, after the steps check, production and convert:
 
     python benchmarks/teacher_variants.py RECIPE --recipes FOLDER [VARIANT ...]
+
+Teachers already in training/RECIPE/variants are only scored.
 """
 
 import json
@@ -13,10 +15,11 @@ import typer
 
 from spacy_tbap.evaluation.scoring import evaluate
 from spacy_tbap.pipelines import load_pipeline, select_device
+from spacy_tbap.treebank.multiword import META_KEY
 from spacy_tbap.treebank.parsing import TreebankParser
 from spacy_tbap.workflow.project import Run, write_json
 from spacy_tbap.workflow.recipe import Teacher, load_recipe
-from spacy_tbap.workflow.teaching import teacher_config
+from spacy_tbap.workflow.teaching import multiword_table, teacher_config
 from spacy_tbap.workflow.training import train
 
 # As in the paper, a teacher learns the treebank's own words and tags, unless it says otherwise.
@@ -58,8 +61,10 @@ def main(
         )
         config["training"]["eval_frequency"] = config["training"]["max_steps"]
         folder = base.training / "variants" / name
-        train(config, folder, checkpoint_seconds=float("inf"))
+        if not (folder / "model-best").exists():
+            train(config, folder, checkpoint_seconds=float("inf"))
         nlp = load_pipeline(folder / "model-best")
+        nlp.meta[META_KEY] = multiword_table(base)
         alone, production = TreebankParser(nlp), base.model("production")
         tagged = TreebankParser(nlp, load_pipeline(production))
         scores = {

@@ -32,7 +32,7 @@ def teacher(run: Run) -> None:
     def work() -> None:
         train(config, run.model("teacher").parent, gpu_id=run.gpu_id)
         meta = run.model("teacher") / "meta.json"
-        write_json(meta, {**read_json(meta), META_KEY: _multiwords(run)})
+        write_json(meta, {**read_json(meta), META_KEY: multiword_table(run)})
 
     run.step(
         "teacher",
@@ -152,7 +152,7 @@ def _train_parser(
         train(config, trained, gpu_id=run.gpu_id)
         nlp = run.load(run.model("production"))
         add_student(nlp, load_for_use(trained / "model-best"), annotations)
-        nlp.meta[META_KEY] = _multiwords(run)
+        nlp.meta[META_KEY] = multiword_table(run)
         save_pipeline(nlp, run.model(role))
 
     run.step(
@@ -171,5 +171,5 @@ def _shards(run: Run) -> list[Path]:
     return [run.synthetic / name for name in names]
 
 
-def _multiwords(run: Run) -> dict[str, Any]:
+def multiword_table(run: Run) -> dict[str, Any]:
     return MultiwordTable.learn(run.sentences("train")).to_json()
