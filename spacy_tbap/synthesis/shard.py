@@ -1,5 +1,6 @@
 """Making one shard. Every way of running synthesis comes down to `ShardMaker.make`."""
 
+import gc
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -53,6 +54,7 @@ class ShardMaker:
         import_code(pipelines.code)
         self.production = load_pipeline(pipelines.production)
         self.teacher = load_pipeline(pipelines.teacher)
+        gc.freeze()  # or every full collection walks through all of torch and transformers
         if self.teacher.lang not in (self.production.lang, "xx"):
             raise InputError(
                 f"The teacher's language is '{self.teacher.lang}', "
