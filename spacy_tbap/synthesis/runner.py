@@ -17,7 +17,7 @@ from .folder import CorpusFolder, Receipt
 from .raw_text import RAW_KINDS, Layout, RawFormat, mix_paragraphs
 from .selection import ShardInput, rough_sentences, shard_inputs
 from .shard import Pipelines, Shard
-from .workers import Workers, local_workers, ray_workers
+from .workers import Workers, local_workers, ray_workers, usable_cores
 
 SHARD_SIZE = 1000
 
@@ -67,7 +67,7 @@ def synthesize(
     if ray_address:
         start_workers = ray_workers(pipelines.absolute(), hashes, ray_address, workers)
     else:
-        start_workers = local_workers(pipelines, workers or 1)
+        start_workers = local_workers(pipelines, workers or _default_workers(pipelines, expected))
     folder = CorpusFolder(output)
     with folder.locked(), start_workers as pool:
         folder.begin(header, max_sentences, overwrite=overwrite)
@@ -78,6 +78,11 @@ def synthesize(
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in run.dropped.items())
             raise InputError(f"Every sentence of the raw text was dropped: {reasons}.")
         return folder.finish(header, run.receipts, run.dropped)
+
+
+def _default_workers(pipelines: Pipelines, sentences: int) -> int:
+    """Two processes beat two threads, once there is enough work to pay for loading twice."""
+    return min(2, usable_cores()) if pipelines.gpu_id < 0 and sentences >= 10_000 else 1
 
 
 def count_sentences(sources: Sequence[Path], raw_format: RawFormat, limit: int | None) -> int:

@@ -26,8 +26,8 @@ from .project import Run, read_json, write_json
 from .schedule import epochs_for, project_config
 from .splits import make_splits
 
-# Words a second on two cores, rounded from docs/results.md. They only serve the estimate.
-_SPEEDS = {"teacher": 500, "synthesis": 3500, "spacy": 10_000}
+# Rough words a second on two recent cores. They only serve the estimate.
+_SPEEDS = {"teacher": 500, "synthesis": 2500, "spacy": 9000}
 _WELL_KNOWN = ("de", "en", "es", "fr", "it", "nl", "pt")  # their stop words tell them apart
 _ALIGNMENT_SAMPLE = 1000  # sentences
 
