@@ -14,7 +14,7 @@ from spacy_tbap.workflow.project import create_project
 from spacy_tbap.workflow.steps import STEPS
 
 from . import custom_pipeline
-from .helpers import SAMPLE, assert_valid_ud, run, sample
+from .helpers import SAMPLE, assert_valid_ud, rows, run, sample
 
 RECIPE = """
 [data]
@@ -28,6 +28,7 @@ raw = "../raw.txt"
 [teacher]
 encoder = "{encoder}"
 epochs = 1
+{teacher}
 [student]
 epochs = {epochs}
 baseline_epochs = 1
@@ -49,9 +50,11 @@ class Project:
         lines = (SAMPLE / "raw/news.txt").read_text(encoding="utf-8").splitlines(keepends=True)
         (self.folder / "raw.txt").write_text("".join(lines[:40]), encoding="utf-8")
 
-    def write_recipe(self, name, train="../assets/sample/train", production="epochs = 5", epochs=2):
+    def write_recipe(
+        self, name, train="../assets/sample/train", production="epochs = 5", epochs=2, teacher=""
+    ):
         text = RECIPE.format(
-            train=train, production=production, encoder=self.encoder, epochs=epochs
+            train=train, production=production, encoder=self.encoder, epochs=epochs, teacher=teacher
         )
         (self.folder / f"my recipes/{name}.cfg").write_text(text)
 
@@ -122,8 +125,13 @@ def test_wheel_holds_no_training_text_paths_or_requirements(project):
 
 def test_steps_rerun_only_when_their_inputs_change(copy):
     assert copy.steps_that_ran("tiny") == ["check"]  # the project has moved
-    copy.write_recipe("other", epochs=1)
+    Path("more.conllu").write_text(rows("1 um 2 clf", "2 cão 0 root") * 200, encoding="utf-8")
+    variant = 'merge = "max"\nfrozen = true\ntags = ["upos"]\n[teacher.treebanks]\n'
+    copy.write_recipe("other", teacher=variant + '[teacher.treebanks.pt]\ntrain = "../more.conllu"')
     assert copy.steps_that_ran("other") == list(STEPS)
+    teacher = spacy.load("training/other/teacher/model-best")
+    assert "reduce_max" in teacher.config.to_str() and "clf" in teacher.pipe_labels["tbap_parser"]
+    assert "clf" not in spacy.load("training/other/student/model-best").pipe_labels["parser"]
     assert copy.steps_that_ran("tiny") == ["install"]
     assert copy.steps_that_ran("tiny") == []
     with Path("raw.txt").open("a", encoding="utf-8") as file:
@@ -149,6 +157,25 @@ def test_own_pipeline_travels_in_the_wheel_and_the_sample_leaves_it_installed(co
     assert copy.python(script) == "LEX CODE feliz 2 True"
     own_copy_first = f"import runpy; runpy.run_path({custom_pipeline.__file__!r});"
     assert copy.python(own_copy_first + script) == "LEX CODE feliz 2 True"
+
+
+def test_code_of_a_production_package_travels_too(encoder, tmp_path):
+    project = Project(tmp_path, encoder)
+    custom_pipeline.make_pipeline().to_disk(tmp_path / "team")
+    arguments = ["--name", "team", "--code", custom_pipeline.__file__, "--build", "none"]
+    run("-m", "spacy", "package", tmp_path / "team", tmp_path, *arguments)
+    source = tmp_path / "es_team-0.0.0"
+    run("-m", "pip", "install", "--no-build-isolation", "--no-deps", source, env=project.env)
+    project.python(
+        "import es_team; from pathlib import Path; from spacy_tbap.student.packaging import *;"
+        "meta = {'name': 'carrier', 'version': '1', 'tbap': {}};"
+        "build_wheel(Path('team'), Path('out'), meta, ['es_team']);"
+        "install_wheel(next(Path('out').iterdir()))"
+    )
+    for folder in project.site.glob("es_team*"):
+        shutil.rmtree(folder)
+    assert "Requires-Dist" not in (project.site / "es_carrier-1.dist-info/METADATA").read_text()
+    assert project.python("import spacy; print(spacy.load('es_carrier')('AB-1').ents)") == "(AB-1,)"
 
 
 def test_changed_production_output_is_not_packaged(copy):

@@ -22,39 +22,35 @@ _RUNTIME = Path(__file__).parent / "runtime"
 
 def build_wheel(pipeline: Path, output: Path, meta: dict[str, Any], code: Sequence[str]) -> None:
     """Make `output` a folder with one wheel. `code` lists Python files and pipeline packages."""
-    modules, imports = _code_modules(code)
+    files = _code_files(code)
     meta = {**srsly.read_json(pipeline / "meta.json"), **meta}
-    meta["tbap"]["code"] = imports
+    meta["tbap"]["code"] = [
+        name.removesuffix(".py")
+        for name, file in files.items()
+        if file.parent != _RUNTIME and not name.startswith("__")
+    ]
     with tempfile.TemporaryDirectory() as scratch, replacing(output) as draft:
         work = Path(scratch)
         srsly.write_json(work / "meta.json", meta)
         package(pipeline, work, meta_path=work / "meta.json", create_sdist=False)
         name = f"{meta['lang']}_{meta['name']}"
         project = work / f"{name}-{meta['version']}"
-        for file_name, source in {**modules, **{f.name: f for f in _RUNTIME.glob("*.py")}}.items():
+        for file_name, source in files.items():
             shutil.copyfile(source, project / name / file_name)
         _drop_requirements(project / "meta.json", code)
         _run_python("build", "--wheel", "--no-isolation", "--outdir", str(draft), str(project))
 
 
-def _code_modules(code: Sequence[str]) -> tuple[dict[str, Path], list[str]]:
-    """The files to carry, by their names in the wheel, and the modules that `load` imports."""
-    files: dict[str, Path] = {}
-    imports = []
+def _code_files(code: Sequence[str]) -> dict[str, Path]:
+    """The Python files that go into the wheel, by their names there."""
+    files = {file.name: file for file in _RUNTIME.glob("*.py")}
     for source in code:
-        if source.endswith(".py"):
-            found = {Path(source).name: Path(source)}
-        else:
-            found = {file.name: file for file in get_package_path(source).glob("*.py")}
-            found = {"production_package.py": found.pop("__init__.py"), **found}
-        imports.append(Path(next(iter(found))).stem)
-        for name, file in found.items():
-            if name in files or (
-                (_RUNTIME / name).exists() and file.read_bytes() != (_RUNTIME / name).read_bytes()
-            ):
+        found = [Path(source)] if source.endswith(".py") else get_package_path(source).glob("*.py")
+        for file in sorted(found):
+            name = f"{file.parent.name}_init.py" if file.name == "__init__.py" else file.name
+            if files.setdefault(name, file).read_bytes() != file.read_bytes():
                 raise InputError(f"{file}: the wheel already has a file of this name. Rename it.")
-            files[name] = file
-    return files, imports
+    return files
 
 
 def _drop_requirements(meta_file: Path, carried: Sequence[str]) -> None:

@@ -61,12 +61,8 @@ class CorpusFolder:
         """Take the folder for this run, keeping the shards that the same inputs made."""
         old = self._read_manifest()
         ours = self._own_files() if old else {}
-        if foreign := [
-            name
-            for name in self._names()
-            if name.endswith(".spacy") or _SHARD_FILE.fullmatch(name)
-            if name not in ours
-        ]:
+        shard_like = (n for n in self._names() if n.endswith(".spacy") or _SHARD_FILE.fullmatch(n))
+        if foreign := [name for name in shard_like if name not in ours]:
             raise InputError(
                 f"{self.location}: {foreign[0]} is not from this corpus, and would mix with it. "
                 "Choose another folder."
