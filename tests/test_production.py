@@ -3,13 +3,15 @@
 import pytest
 import spacy
 from spacy.tokens import Doc
+from spacy.training import Example
 
 from spacy_tbap.student.frozen import count_changes
 from spacy_tbap.student.production import add_student, annotated, drop_old_parser
 from spacy_tbap.student.runtime.noun_chunks import use_ud_noun_chunks
+from spacy_tbap.treebank.docs import copy_attrs, words_doc
 
 from .custom_pipeline import make_pipeline
-from .helpers import assert_trees, examples_of, fit, sample
+from .helpers import assert_trees, examples_of, fit, sample, sentences_of
 
 TEXTS = [" ".join(sentence.text for sentence in sample("dev.conllu")[i::10]) for i in range(10)]
 
@@ -55,12 +57,20 @@ def test_changes_from_dropping_the_parser_are_counted(with_old_parser):
     assert count_changes(spacy.load(with_old_parser), without, TEXTS)["tags"] >= len(TEXTS)
 
 
-def test_student_adds_no_sentences_of_its_own(trained):
+def test_student_adds_no_sentences_of_its_own():
+    """This parser ends a sentence at "!", where the team's segmenter leaves the question open."""
+    eager = spacy.blank("es")
+    eager.add_pipe("parser", config={"min_action_freq": 1})
+    gold = words_doc(eager.vocab, sentences_of("1 Sí 0 root", "2 ! 1 punct") * 5)
+    examples = [Example(copy_attrs(gold, []), gold)]
+    eager.initialize(lambda: examples)
+    fit(eager, examples, 20)
+    texts = ["Sí! Sí! Sí! Sí. Sí! Sí!"]
     original, careless, joined = make_pipeline(), make_pipeline(), make_pipeline()
-    add_student(careless, trained, set())
-    assert set(count_changes(original, careless, TEXTS)) == {"sentences"}
-    add_student(joined, trained, annotated(original, TEXTS))
-    assert count_changes(original, joined, TEXTS) == {}
+    add_student(careless, eager, set())
+    assert set(count_changes(original, careless, texts)) == {"sentences"}
+    add_student(joined, eager, annotated(original, texts))
+    assert count_changes(original, joined, texts) == {}
 
 
 @pytest.mark.parametrize("has_upos", [True, False])

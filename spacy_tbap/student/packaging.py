@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,7 @@ def installed_origin(name: str) -> dict[str, Any] | None:
     """What the installed package of this name says of its making: {} if it isn't one of ours."""
     if not is_package(name):
         return None
-    meta_file = get_package_path(name) / "meta.json"
+    meta_file = Path(str(distribution(name).locate_file(f"{name}/meta.json")))
     meta: Any = srsly.read_json(meta_file) if meta_file.exists() else {}
     return meta.get("tbap", {})
 
