@@ -101,3 +101,9 @@ def test_ambiguous_form_is_split_by_its_label():
     for label, forms in (("case", "de les x"), ("det", "des x")):
         (sentence,) = sentences_of(f"1 des 2 {label}", "2 x 0 root")
         assert [word.form for word in table.expand(sentence).words] == re.split(" ", forms)
+
+
+def test_export_gives_only_universal_tags():
+    doc = Doc(VOCAB, ["a", "b"], pos=["SPACE", "NOUN"], heads=[1, 1], deps=["det", "ROOT"])
+    (sentence,) = export_doc(doc, MultiwordTable({}))
+    assert [word.upos for word in sentence.words] == ["X", "NOUN"]

@@ -16,6 +16,7 @@ from .sentence import Sentence, Token, Word, tree_heads
 
 ROOT = "ROOT"  # spaCy's spelling of UD's `root`
 TAG_ATTRS = ("POS", "TAG", "MORPH", "LEMMA")
+_NOT_UPOS = ("SPACE", "EOL", "CONJ")  # spaCy's own additions, which a tagger may give to a word
 
 
 def read_docs(path: Path, vocab: Vocab) -> Iterator[Doc]:
@@ -123,7 +124,8 @@ def sentence_from_span(span: Span) -> Sentence:
     tokens = []
     has_root = False
     for token in kept:
-        word = Word(token.text.strip(), None, None, token.lemma_, token.pos_, token.tag_)
+        upos = "" if token.pos_ in _NOT_UPOS else token.pos_
+        word = Word(token.text.strip(), None, None, token.lemma_, upos, token.tag_)
         word.feats = str(token.morph)
         head = token.head
         while head.text.isspace() and head.head.i != head.i:
