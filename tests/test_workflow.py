@@ -149,7 +149,7 @@ def test_own_pipeline_travels_in_the_wheel_and_the_sample_leaves_it_installed(co
     copy.write_recipe("own", train="../own.conllu", production=production)
     copy.steps_that_ran("own")
     assert json.loads(Path("metrics/own/frozen.json").read_text())["changes"] == {}
-    assert "leaves it alone" in copy.step("install", "tiny")
+    assert "To replace it: pip install" in copy.step("install", "tiny")
     script = (
         "import spacy; doc = spacy.load('es_tbap_test')('Pide AB-12 ahora; felizmente llega.');"
         "print(doc[1].tag_, doc[1].ent_type_, doc[4], len(list(doc.sents)), doc[0].dep > 0)"
