@@ -1,4 +1,4 @@
-"""The LAS of a perfect parser on spaCy's stock tokens, with and without multiword tokens restored.
+"""The LAS of a perfect parser on spaCy's stock tokens, and on those of the fitted rules.
 
 python benchmarks/token_ceilings.py RECIPES_FOLDER
 """
@@ -10,17 +10,19 @@ import typer
 
 from spacy_tbap.evaluation.scoring import ceiling
 from spacy_tbap.treebank.multiword import MultiwordTable
+from spacy_tbap.treebank.tokenizer import fit_tokenizer
 from spacy_tbap.workflow.recipe import load_recipe
 from spacy_tbap.workflow.splits import make_splits
 
 
 def main(recipes: Path, split: str = "test"):
-    print("| Recipe | Restored | Not restored |\n|---|---|---|")
+    print("| Recipe | Stock rules | Fitted rules |\n|---|---|---|")
     for file in sorted(recipes.glob("*.cfg")):
         recipe = load_recipe(file.stem, recipes)
-        sets, nlp = make_splits(recipe).sets, spacy.blank(recipe.data.lang)
-        tables = MultiwordTable.learn(sets["train"]), MultiwordTable({})
-        scores = (f"{ceiling(sets[split], nlp, table)['LAS']:.2f}" for table in tables)
+        sets, lang = make_splits(recipe).sets, recipe.data.lang
+        table = MultiwordTable.learn(sets["train"])
+        pipelines = spacy.blank(lang), fit_tokenizer(lang, sets["train"])
+        scores = (f"{ceiling(sets[split], nlp, table)['LAS']:.2f}" for nlp in pipelines)
         print(f"| `{file.stem}` | {' | '.join(scores)} |", flush=True)
 
 

@@ -3,32 +3,33 @@
 Left to itself, spaCy reads only 100 examples of a streamed corpus and turns other labels to `dep`.
 """
 
-from itertools import islice
+from collections import Counter
 
-from spacy.pipeline._parser_internals.arc_eager import ArcEager
-from spacy.pipeline._parser_internals.nonproj import is_decorated
-from spacy.training import Example
+from spacy.pipeline._parser_internals.arc_eager import MOVE_NAMES, ArcEager
+from spacy.pipeline._parser_internals.nonproj import decompose, is_decorated
 from spacy.util import registry
 from spacy.vocab import Vocab
 
-from ..treebank.corpus import Paths, all_docs
+from ..treebank.corpus import Paths, docbin_files
+from ..treebank.docs import read_docs
+from .gold import projective_arcs
 
-_DOCS_PER_CORPUS = 5000  # 50,000 sentences: any treebank whole, and enough of a synthetic corpus
+# Each move slows every step, so a kind of crossing arc must also be this common to get one.
+_WORDS_PER_CROSSING_ARC = 20_000
 
 
 @registry.misc("spacy-tbap.parser_moves.v1")
 def read_moves(path: Paths | None, min_non_projective: int = 10) -> dict[int, dict[str, int]]:
     """A move for every label, however rare, and for the commoner non-projective arcs."""
-    corpora = path if isinstance(path, list) else [path]
-    docs = (doc for own in corpora for doc in islice(all_docs(own, Vocab()), _DOCS_PER_CORPUS))
-    counts = ArcEager.get_actions(examples=(Example(doc, doc) for doc in docs))
-    # A missing arc reads as a root with no label, which spaCy would count as a sentence break.
-    return {
-        action: {
-            label: count
-            for label, count in labels.items()
-            if (count >= min_non_projective or not is_decorated(label))
-            and (label or "ROOT" not in labels)
-        }
-        for action, labels in counts.items()
-    }
+    counts: Counter[tuple[str, str]] = Counter()
+    for file in (file for files in docbin_files(path) for file in files):
+        for doc in read_docs(file, Vocab()):
+            for child, (head, label) in enumerate(zip(*projective_arcs(doc))):
+                if label and head is not None and head != child:
+                    counts["L" if head > child else "R", label] += 1
+    least = max(min_non_projective, counts.total() / _WORDS_PER_CROSSING_ARC)
+    moves = ArcEager.get_actions()
+    for (move, label), count in counts.items():
+        kept = decompose(label)[0] if is_decorated(label) and count < least else label
+        moves[MOVE_NAMES.index(move)][kept] += count
+    return {action: dict(labels) for action, labels in moves.items()}

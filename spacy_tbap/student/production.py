@@ -75,6 +75,12 @@ def add_student(nlp: Language, trained: Language, annotations: set[str]) -> None
     student: Any = nlp.add_pipe(settings.pop("factory"), STUDENT, config=settings)
     source: Any = trained.get_pipe(STUDENT)
     student.from_bytes(source.to_bytes(exclude=["vocab"]), exclude=["vocab"])
+    mark_trained(nlp, [STUDENT])
+
+
+def mark_trained(nlp: Language, names: Sequence[str]) -> None:
+    """Record the components that the fast runtime may take over."""
+    nlp.meta.setdefault("tbap", {}).setdefault("trained", []).extend(names)
 
 
 def _free_name(nlp: Language, name: str) -> str:

@@ -15,7 +15,8 @@ from ..files import replacing
 from .sentence import Sentence, Token, Word, tree_heads
 
 ROOT = "ROOT"  # spaCy's spelling of UD's `root`
-TAG_ATTRS = ("POS", "TAG", "MORPH", "LEMMA")
+TAG_NAMES = {"upos": "POS", "xpos": "TAG", "morph": "MORPH", "lemma": "LEMMA"}  # UD's to spaCy's
+TAG_ATTRS = tuple(TAG_NAMES.values())
 _NOT_UPOS = ("SPACE", "EOL", "CONJ")  # spaCy's own additions, which a tagger may give to a word
 
 

@@ -15,12 +15,13 @@ from ..evaluation.scoring import ceiling
 from ..files import find_files
 from ..pipelines import pipeline_folder
 from ..student.production import parser_labels
-from ..synthesis.raw_text import RAW_KINDS, read_paragraphs
+from ..synthesis.raw_text import read_paragraphs
 from ..synthesis.runner import count_sentences
 from ..treebank.conversion import ConversionCounts, convert
 from ..treebank.multiword import MultiwordTable
 from ..treebank.reading import TREEBANK_KINDS
 from ..treebank.sentence import Sentence, plain_words
+from ..treebank.tokenizer import fit_tokenizer
 from ..treebank.writing import write_conllu
 from .project import Run, read_json, write_json
 from .schedule import epochs_for, project_config
@@ -37,7 +38,7 @@ def check(run: Run) -> None:
     extras = recipe.teacher.treebanks
     treebanks = [*data.train, data.dev, data.test, *(p for e in extras.values() for p in e.train)]
     inputs = [file for path in treebanks if path for file in find_files(path, TREEBANK_KINDS)]
-    inputs += [file for path in data.raw for file in find_files(path, RAW_KINDS)]
+    inputs += run.raw_files()
     inputs += recipe.production.code
     if recipe.production.pipeline:
         inputs.append(pipeline_folder(recipe.production.pipeline))
@@ -61,7 +62,7 @@ def _check(run: Run) -> None:
     recipe, data = run.recipe, run.recipe.data
     splits = make_splits(recipe)
     train = splits.sets["train"]
-    production = _load_production(run)
+    production = _load_production(run, train)
     raw_sentences = count_sentences(data.raw, data.raw_format, recipe.synthesis.max_sentences)
     for name, path in (("train", data.train[0]), ("dev", data.dev), ("test", data.test)):
         _require_language(data.lang, path, (sentence.text for sentence in splits.sets[name]))
@@ -100,17 +101,19 @@ def _numbered(sentences: list[Sentence]) -> list[Sentence]:
     return [Sentence(sentence.tokens) for sentence in sentences]
 
 
-def _load_production(run: Run) -> Language:
-    lang, name = run.recipe.data.lang, run.recipe.production.pipeline
+def blank_production(run: Run, train: list[Sentence]) -> Language:
+    """The tokenizer of a production pipeline that we train."""
+    lang, is_fitted = run.recipe.data.lang, run.recipe.production.tokenizer == "fitted"
     try:
-        blank = spacy.blank(lang)
+        return fit_tokenizer(lang, train) if is_fitted else spacy.blank(lang)
     except ImportError as error:
-        if name is None:
-            raise InputError(
-                f"[data] lang: spaCy can't make a '{lang}' pipeline: {error}"
-            ) from None
+        raise InputError(f"[data] lang: spaCy can't make a '{lang}' pipeline: {error}") from None
+
+
+def _load_production(run: Run, train: list[Sentence]) -> Language:
+    lang, name = run.recipe.data.lang, run.recipe.production.pipeline
     if name is None:
-        return blank
+        return blank_production(run, train)
     if name == run.recipe.package_name:
         raise InputError(f"The student would replace '{name}'. Choose another [package] name.")
     production = run.load(name)

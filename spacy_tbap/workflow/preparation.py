@@ -1,8 +1,8 @@
 """The steps `production` and `convert`: the frozen pipeline, and gold trees on its tokens."""
 
 from pathlib import Path
+from typing import Any
 
-import spacy
 from spacy.language import Language
 from wasabi import msg
 
@@ -14,12 +14,14 @@ from ..student.production import (
     annotated,
     drop_old_parser,
     load_for_use,
+    mark_trained,
     parser_names,
 )
 from ..treebank.conversion import ConversionCounts, convert
 from ..treebank.docs import write_docs
+from ..treebank.multiword import MultiwordTable
 from ..treebank.sentence import paragraph_text, paragraphs
-from .check import words_in
+from .check import blank_production, words_in
 from .project import Run, read_json, write_json
 from .schedule import epochs_for, scheduled_config
 from .training import train
@@ -50,17 +52,23 @@ def production(run: Run) -> None:
     )
 
     def work() -> None:
-        tokenizer = spacy.blank(run.recipe.data.lang)
+        blank = blank_production(run, run.sentences("train"))
         for split in ("train", "dev"):
-            docs = convert(run.sentences(split), tokenizer, gold_tags=True)
+            docs = convert(run.sentences(split), blank, gold_tags=True)
             write_docs(docs, run.docs(split, "tagged"))
         if not any(word.upos for sentence in run.sentences("train") for word in sentence.words):
             config["nlp"]["pipeline"].remove("morphologizer")  # it would have nothing to learn
         trained = output.parent / "trained"
         train(config, trained, gpu_id=run.gpu_id)
-        save_pipeline(load_for_use(trained / "model-best"), output)
+        nlp = load_for_use(trained / "model-best")
+        # Only the rules: the blank pipeline's vocabulary has seen the treebank's words.
+        rules: Any = nlp.tokenizer
+        rules.from_bytes(blank.tokenizer.to_bytes(exclude=["vocab"]), exclude=["vocab"])
+        mark_trained(nlp, nlp.pipe_names)
+        save_pipeline(nlp, output)
 
-    run.step("production", work, inputs=inputs, outputs=[output], settings=config.to_str())
+    stamp = [config.to_str(), settings.tokenizer]
+    run.step("production", work, inputs=inputs, outputs=[output], settings=stamp)
 
 
 def _adopt(run: Run, name: str) -> None:
@@ -78,6 +86,7 @@ def _adopt(run: Run, name: str) -> None:
         else:
             drop_old_parser(nlp)
             msg.info(f"The old parser is dropped, which changes {changes or 'nothing else'}")
+    nlp.meta.pop("tbap", None)  # if we once trained it, it is now the user's and must stay exact
     save_pipeline(nlp, run.model("production"))
     msg.good(f"Froze '{name}': {', '.join(nlp.pipe_names) or 'only a tokenizer'}")
 
@@ -110,6 +119,10 @@ def convert_treebanks(run: Run) -> None:
 
 def production_annotations(run: Run) -> set[str]:
     return set(read_json(_annotations_file(run)))
+
+
+def multiword_table(run: Run) -> dict[str, Any]:
+    return MultiwordTable.learn(run.sentences("train")).to_json()
 
 
 def save_pipeline(nlp: Language, folder: Path) -> None:

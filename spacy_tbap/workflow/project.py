@@ -12,8 +12,10 @@ from spacy.util import is_package
 from wasabi import msg
 
 from ..errors import InputError
-from ..files import fingerprint, replacing
+from ..files import find_files, fingerprint, replacing
 from ..pipelines import import_code, load_pipeline
+from ..synthesis.folder import MANIFEST
+from ..synthesis.raw_text import RAW_KINDS
 from ..treebank.reading import read_treebank
 from ..treebank.sentence import Sentence
 from .recipe import Recipe
@@ -72,6 +74,15 @@ class Run:
 
     def model(self, role: str) -> Path:
         return self.training / role / "model-best"
+
+    def raw_files(self) -> list[Path]:
+        return [file for path in self.recipe.data.raw for file in find_files(path, RAW_KINDS)]
+
+    def shards(self) -> list[Path]:
+        """Those of a finished synthetic corpus."""
+        manifest = self.synthetic / MANIFEST
+        names = read_json(manifest).get("shards", []) if manifest.exists() else []
+        return [self.synthetic / name for name in names]
 
     def sentences(self, *splits: str) -> list[Sentence]:
         return list(read_treebank(*map(self.split, splits)))

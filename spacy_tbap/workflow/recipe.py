@@ -76,6 +76,7 @@ class Production(_Section):
     pipeline: NameOrFolder | None = None
     code: Annotated[list[DataPath], BeforeValidator(_as_list)] = []
     old_parser: Annotated[Literal["auto", "keep", "drop"], _AnyCase] = "auto"
+    tokenizer: Annotated[Literal["fitted", "stock"], _AnyCase] = "fitted"
     epochs: PositiveFloat | None = None
 
 
@@ -104,6 +105,7 @@ class Synthesis(_Section):
 
 
 class Student(_Section):
+    size: Annotated[Literal["fast", "accurate"], _AnyCase] = "fast"
     epochs: PositiveFloat | None = None
     baseline_epochs: PositiveFloat | None = None
     gold_share: float = Field(default=0.1, ge=0, lt=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from . import check, preparation, release, teaching
+from . import check, preparation, release, students, teaching
 from .project import Run
 
 STEPS: dict[str, Callable[[Run], None]] = {
@@ -11,8 +11,8 @@ STEPS: dict[str, Callable[[Run], None]] = {
     "convert": preparation.convert_treebanks,
     "teacher": teaching.teacher,
     "synthesize": teaching.synthesize_corpus,
-    "baseline": teaching.baseline,
-    "student": teaching.student,
+    "baseline": students.baseline,
+    "student": students.student,
     "evaluate": release.evaluate_all,
     "package": release.package,
     "install": release.install,

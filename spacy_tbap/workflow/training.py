@@ -4,6 +4,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import count, islice, repeat
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,13 @@ from spacy.training.loop import (
     update_meta,
 )
 from spacy.util import registry, resolve_dot_names
-from thinc.api import Config, fix_random_seed
+from thinc.api import Config, Optimizer, fix_random_seed
 from wasabi import msg
 
 from ..errors import InputError
 from ..files import fingerprint, replacing
 from ..progress import progress_bar
+from ..student.trainer import ParserTrainer, can_train
 from .checkpoint import Position, discard_checkpoint, resume, save_checkpoint
 
 CHECKPOINT_SECONDS = 300
@@ -45,6 +47,10 @@ def train(
     evaluate = create_evaluation_callback(nlp, dev, settings["score_weights"])
     before_to_disk = create_before_to_disk_callback(settings["before_to_disk"])
     optimizer = settings["optimizer"]
+    update = partial(_update_pipeline, nlp, settings)
+    if can_train(nlp, corpus, settings):
+        trainer = ParserTrainer(nlp, corpus)
+        corpus, update = trainer.lessons, partial(trainer.update)
     checkpoint = output / "checkpoint"
     position = resume(checkpoint, nlp, optimizer, _hash_inputs(filled))
     if position.step:
@@ -81,7 +87,13 @@ def train(
     max_steps, patience = settings["max_steps"], settings["patience"]
     with progress_bar("Training", "step", total=max_steps or None, initial=position.step) as bar:
         for batch in _batches(nlp, corpus, settings, position):
-            _update(nlp, batch, settings, position, next(dropouts), losses)
+            fix_random_seed((settings["seed"] or 0) + position.step)
+            if settings["before_update"]:
+                settings["before_update"](nlp, {"step": position.step, "epoch": position.epoch})
+            update(batch, next(dropouts), optimizer, losses)
+            optimizer.step_schedules()
+            position.step += 1
+            position.words += sum(map(len, batch))
             bar.update()
             if position.step % settings["eval_frequency"] == 0:
                 evaluate_and_keep()
@@ -106,10 +118,10 @@ def _hash_inputs(config: Config) -> str:
 
 def _batches(
     nlp: Language,
-    corpus: Callable[[Language], Iterable[Example]],
+    corpus: Callable[[Language], Iterable[Any]],
     settings: dict[str, Any],
     position: Position,
-) -> Iterator[list[Example]]:
+) -> Iterator[list[Any]]:
     """The batches from `position` on. Each epoch has its own seed, so that it can be replayed."""
     max_epochs = settings["max_epochs"]
     kept = list(corpus(nlp)) if max_epochs >= 0 else None
@@ -125,17 +137,14 @@ def _batches(
         position.batch = 0
 
 
-def _update(
+def _update_pipeline(
     nlp: Language,
-    batch: list[Example],
     settings: dict[str, Any],
-    position: Position,
+    batch: list[Example],
     dropout: float,
+    optimizer: Optimizer,
     losses: dict[str, float],
 ) -> None:
-    fix_random_seed((settings["seed"] or 0) + position.step)
-    if settings["before_update"]:
-        settings["before_update"](nlp, {"step": position.step, "epoch": position.epoch})
     frozen = settings["frozen_components"]
     for part in subdivide_batch(batch, settings["accumulate_gradient"]):
         nlp.update(
@@ -148,7 +157,4 @@ def _update(
         )
     for name, pipe in nlp.pipeline:
         if name not in frozen and getattr(pipe, "is_trainable", False):
-            pipe.finish_update(settings["optimizer"])  # type: ignore[attr-defined]
-    settings["optimizer"].step_schedules()
-    position.step += 1
-    position.words += sum(map(len, batch))
+            pipe.finish_update(optimizer)  # type: ignore[attr-defined]

@@ -7,16 +7,17 @@ from typing import Any
 from spacy.language import Language
 from spacy.util import get_model_meta, load_model_from_init_py
 
+from .fast import accelerate
 from .noun_chunks import use_ud_noun_chunks
 
 
-def load(**overrides: Any) -> Language:
+def load(*, fast: bool = True, **overrides: Any) -> Language:
     for module in get_model_meta(Path(__file__).parent)["tbap"]["code"]:
         _import_code(module)
     nlp = load_model_from_init_py(__file__, **overrides)
     if "parser" in nlp.pipe_names:
         use_ud_noun_chunks(nlp)
-    return nlp
+    return accelerate(nlp) if fast else nlp
 
 
 def _import_code(module: str) -> None:

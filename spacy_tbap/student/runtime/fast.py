@@ -1,0 +1,36 @@
+"""Swapping a loaded pipeline's components for subclasses that compute the same, faster."""
+
+import os
+from typing import Any
+
+from spacy.language import Language
+
+from .fast_encoder import is_known_encoder
+from .fast_parser import FastParser, is_known_parser
+from .fast_taggers import FastMorphologizer, FastSenter, FastTok2Vec
+
+OFF_SWITCH = "SPACY_TBAP_FAST"
+_TAGGERS = {"senter": FastSenter, "morphologizer": FastMorphologizer}
+
+
+def accelerate(nlp: Language) -> Language:
+    """Only components that meta.json lists as trained by spacy-tbap: a user's own stay exact."""
+    if os.environ.get(OFF_SWITCH, "").lower() in ("0", "false", "no", "off"):
+        return nlp
+    trained = nlp.meta.get("tbap", {}).get("trained", [])
+    components: list[tuple[str, Any]] = nlp._components  # no public call swaps in an object
+    for place, (name, pipe) in enumerate(components):
+        if name not in trained or not hasattr(pipe, "model") or pipe.model.ops.device_type != "cpu":
+            continue
+        config: Any = nlp.get_pipe_config(name)
+        if config["factory"] == "tok2vec" and is_known_encoder(config["model"]):
+            pipe.__class__ = FastTok2Vec
+        elif config["factory"] in _TAGGERS:
+            if config["model"]["@architectures"] == "spacy.Tagger.v2":
+                pipe.__class__ = _TAGGERS[config["factory"]]
+        elif is_known_parser(config):
+            # A Cython class can't be changed in place.
+            fast: Any = FastParser(pipe.vocab, pipe.model, name, pipe.moves, scorer=pipe.scorer)
+            fast.cfg.update(pipe.cfg)
+            components[place] = (name, fast)
+    return nlp

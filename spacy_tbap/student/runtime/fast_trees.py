@@ -1,0 +1,59 @@
+"""Writing the parser's arcs into docs, as trees that users can rely on."""
+
+from collections.abc import Sequence
+
+import numpy
+from numpy import ndarray
+from spacy.attrs import DEP, HEAD, IS_SPACE, SENT_START
+from spacy.pipeline._parser_internals.nonproj import deprojectivize, is_decorated
+from spacy.tokens import Doc, Token
+
+
+def write_trees(docs: Sequence[Doc], heads: ndarray, labels: ndarray) -> None:
+    """Replace every arc of the docs. Heads are relative, and both arrays run through all docs."""
+    strings = docs[0].vocab.strings
+    is_lifted = numpy.zeros(len(labels), dtype=bool)
+    for label in set(labels.tolist()):
+        if is_decorated(strings[label]):
+            is_lifted |= labels == label
+    arcs = numpy.column_stack([heads.view("uint64"), labels])
+    start = 0
+    for doc in docs:
+        own = slice(start, start + len(doc))
+        start = own.stop
+        flags, is_space = doc.to_array([SENT_START, IS_SPACE]).T
+        doc.from_array([HEAD, DEP], arcs[own])
+        space_roots = numpy.flatnonzero(is_space & (heads[own] == 0)).tolist()
+        if not (space_roots or is_lifted[own].any()):
+            continue
+        deprojectivize(doc)
+        if space_roots:
+            _demote(doc, space_roots, flags == 1)
+        if flags[1:].all():  # spaCy derives boundaries from arcs, and crossing ones can mislead it
+            doc.from_array([SENT_START], flags)
+
+
+def _demote(doc: Doc, roots: list[int], is_given_start: ndarray) -> None:
+    """Whitespace stays a root only where a given sentence, or the doc, holds nothing else."""
+    arcs = doc.to_array([HEAD, DEP])
+    heads = arcs[:, 0].view("int64") + numpy.arange(len(doc))
+    joined_to = 0  # the last word that whitespace before it was hung from
+    for root in roots:
+        left, right = doc[root].left_edge.i, doc[root].right_edge.i + 1
+        if words := [token for token in doc[root].subtree if not token.is_space]:
+            new = max(words, key=_reach).i
+            heads[left:right][heads[left:right] == root] = new
+            heads[new], arcs[new, 1] = new, doc.vocab.strings["ROOT"]
+        elif left not in (0, joined_to) and not is_given_start[left]:
+            heads[root] = left - 1
+        elif right < len(doc) and not is_given_start[right]:
+            heads[root] = joined_to = right
+        else:
+            continue
+        arcs[root, 1] = doc.vocab.strings.add("dep")
+    arcs[:, 0] = (heads - numpy.arange(len(doc))).astype("uint64")
+    doc.from_array([HEAD, DEP], arcs)
+
+
+def _reach(token: Token) -> int:
+    return token.right_edge.i - token.left_edge.i
