@@ -2,7 +2,7 @@
 
 Run it in a project folder where the recipe's `synthesize` step has finished:
 
-python benchmarks/student_variants.py RECIPE RECIPES_FOLDER --epochs 2 default no-tags width=96+depth=3
+python benchmarks/student_variants.py RECIPE RECIPES_FOLDER default no-tags width=96+depth=3
 
 The last two shards are held out. Agreement is the share of their arcs, head and label, that the
 student repeats. The test set is never read.

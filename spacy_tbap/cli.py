@@ -7,14 +7,16 @@ from typing import Annotated
 
 import typer
 from spacy.cli._util import parse_config_overrides, show_validation_error
-from spacy.util import load_config
+from spacy.language import Language
+from spacy.util import is_package, load_config
 from wasabi import msg
 
 from .errors import InputError
-from .evaluation import scoring
+from .evaluation import scoring, speed
 from .files import STDIN, file_kind, rereadable
 from .pipelines import import_code, load_pipeline, select_device
 from .progress import progress_bar
+from .student.runtime.fast import accelerate
 from .synthesis import runner
 from .synthesis.folder import describe_corpus
 from .synthesis.raw_text import Layout, RawFormat, read_paragraphs
@@ -181,6 +183,27 @@ def evaluate(
 
 
 @app.command()
+def benchmark(
+    pipeline: Pipeline,
+    file: Annotated[Path, Arg(help="Raw text that the pipeline has not seen.")],
+    words: Annotated[int, Opt(min=1, help="Time about this many, at most.")] = speed.WORDS,
+    output: Annotated[Path | None, Opt("--output", "-o", help="A JSON file for figures.")] = None,
+    layout: LayoutOption = Layout.PARAGRAPHS,
+    field: FieldOption = "text",
+    code: Code = [],
+) -> None:
+    """Measure words a second, latency and memory, on one thread."""
+    texts = list(speed.first_words(read_paragraphs(file, RawFormat(layout, field)), words))
+    if not texts:
+        raise InputError(f"{file}: there is no text in it")
+    import_code(code)
+    figures = speed.measure_speed(lambda: _load_as_packaged(pipeline), texts)
+    msg.table({speed.LABELS[name]: f"{figure:,}" for name, figure in figures.items()})
+    if output:
+        write_json(output, figures)
+
+
+@app.command()
 def step(
     name: Annotated[str, Arg(help=f"One of: {', '.join(STEPS)}.")],
     recipe: Annotated[str, Opt(help="The recipe's name, without .cfg.")] = "sample",
@@ -203,7 +226,13 @@ def _load_parser(
 ) -> TreebankParser:
     select_device(gpu_id)
     import_code(code)
-    return TreebankParser(load_pipeline(name), load_pipeline(production) if production else None)
+    first = _load_as_packaged(production) if production else None
+    return TreebankParser(_load_as_packaged(name), first)
+
+
+def _load_as_packaged(name: str) -> Language:
+    """A student's folder gets the runtime that its wheel would bring."""
+    return load_pipeline(name) if is_package(name) else accelerate(load_pipeline(name))
 
 
 def main() -> None:

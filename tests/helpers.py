@@ -72,7 +72,7 @@ def arcs(doc):
     return [(token.head.i, token.dep_) for token in doc]
 
 
-def assert_trees(doc):
+def assert_trees(doc, whitespace_heads=False):
     """One tree to a sentence, and spaCy's views of it agree with the heads."""
     assert sum(len(sentence) for sentence in doc.sents) == len(doc)
     children = {token.i: [] for token in doc}
@@ -87,7 +87,7 @@ def assert_trees(doc):
             assert [child.i for child in token.children] == children[token.i]
             assert token.dep_
             if sentence.text.strip():
-                assert not token.head.is_space
+                assert not (roots[0] if whitespace_heads else token.head).is_space
 
 
 def run(*command, cwd=None, env=None, stdin=None, check=True):

@@ -112,6 +112,34 @@ def test_run_ends_with_scores_and_an_installed_student(project):
     assert project.python(script) == "parser True"
 
 
+def test_wheel_brings_its_runtime_also_to_spawned_processes(project):
+    script = """
+import multiprocessing, sys, spacy, thinc.api
+multiprocessing.set_start_method("spawn")
+before = thinc.api.get_current_ops()
+nlp = spacy.load("es_tbap_test")
+texts = ["Voy al mar. Ya vuelvo.", "Llueve mucho hoy."] * 4
+parses = lambda **how: [[(t.head.i, t.dep_) for t in doc] for doc in nlp.pipe(texts, **how)]
+assert parses(n_process=2, batch_size=2) == parses()
+assert before is thinc.api.get_current_ops()
+assert type(spacy.blank("es").add_pipe("parser")).__name__ == "DependencyParser"
+print({type(pipe).__module__.split(".")[0] for _, pipe in nlp.pipeline})
+print(type(sys.modules["es_tbap_test"].load(fast=False).get_pipe("parser")).__name__)
+print(nlp.meta["sources"][0]["license"], nlp.meta["tbap"]["scores"]["LAS"] > 0)
+"""
+    lines = ["{'es_tbap_test'}", "DependencyParser", "not stated in the recipe True"]
+    assert project.python(script).splitlines() == lines
+
+
+def test_benchmark_reports_speed_latency_and_memory(cli, student, tmp_path):
+    raw, output = SAMPLE / "raw/news.txt", tmp_path / "speed.json"
+    assert "Words a second" in cli("benchmark", student, raw, "--words", 500, "-o", output)
+    figures = json.loads(output.read_text())
+    assert 500 <= figures["words"] < 1000 and figures["sentence_milliseconds"] > 0
+    (tmp_path / "empty.txt").write_text("\n")
+    assert "no text" in cli("benchmark", student, tmp_path / "empty.txt", fails=True)
+
+
 def test_wheel_holds_no_training_text_paths_or_requirements(project):
     (wheel,) = (project.folder / "packages/tiny").glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
@@ -138,7 +166,9 @@ def test_steps_rerun_only_when_their_inputs_change(copy):
         file.write("Esta frase es nueva. Y esta otra también lo es.\n")
     later = ["student", "evaluate", "package", "install"]
     assert copy.steps_that_ran("tiny") == ["check", "synthesize", *later]
-    copy.write_recipe("tiny", epochs=3)
+    copy.write_recipe("tiny", epochs='1\nsize = "accurate"')
+    assert copy.steps_that_ran("tiny", list(STEPS)[:-3]) == ["check", "baseline", "student"]
+    copy.write_recipe("tiny", epochs='2\nsize = "accurate"')
     assert copy.steps_that_ran("tiny", list(STEPS)[:-3]) == ["check", "student"]
 
 

@@ -36,7 +36,7 @@ class SegmentGold(Example):
         self.start = segment.start
         own = slice(segment.start, segment.start + segment.length)
         inside = range(own.start, own.stop)
-        self.heads = [head - own.start if head in inside else None for head in arcs[0][own]]
+        self.heads = [None if h is None or h not in inside else h - own.start for h in arcs[0][own]]
         self.labels = [label and _nearest_known(label, known) for label in arcs[1][own]]
         if segment.is_followed:
             self.heads[-1] = None

@@ -4,13 +4,12 @@ from collections.abc import Callable
 
 import numpy
 from numpy import ndarray
-from thinc.api import Model
 
-from .runtime.fast_encoder import OPS, Encoder, Layer, windows, word_keys
+from .runtime.fast_encoder import OPS, Encoder, Layer, Node, windows, word_keys
 from .runtime.fast_parser import Head, with_ones
 
 # For each embedding table: the rows that a batch used, and their gradients.
-RowGradients = list[tuple[Model, ndarray, ndarray]]
+RowGradients = list[tuple[Node, ndarray, ndarray]]
 
 
 class Dropout:

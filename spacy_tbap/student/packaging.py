@@ -18,17 +18,19 @@ from spacy.util import get_package_path, is_package
 from ..errors import InputError
 from ..files import replacing
 
-_RUNTIME = Path(__file__).parent / "runtime"
+RUNTIME = Path(__file__).parent / "runtime"
 
 
 def build_wheel(pipeline: Path, output: Path, meta: dict[str, Any], code: Sequence[str]) -> None:
     """Make `output` a folder with one wheel. `code` lists Python files and pipeline packages."""
     files = _code_files(code)
-    meta = {**srsly.read_json(pipeline / "meta.json"), **meta}
+    own: Any = srsly.read_json(pipeline / "meta.json")
+    sources = [*(own.get("sources") or []), *meta.get("sources", [])]
+    meta = {**own, **meta, "sources": sources, "tbap": {**own.get("tbap", {}), **meta["tbap"]}}
     meta["tbap"]["code"] = [
         name.removesuffix(".py")
         for name, file in files.items()
-        if file.parent != _RUNTIME and not name.startswith("__")
+        if file.parent != RUNTIME and not name.startswith("__")
     ]
     with tempfile.TemporaryDirectory() as scratch, replacing(output) as draft:
         work = Path(scratch)
@@ -44,7 +46,7 @@ def build_wheel(pipeline: Path, output: Path, meta: dict[str, Any], code: Sequen
 
 def _code_files(code: Sequence[str]) -> dict[str, Path]:
     """The Python files that go into the wheel, by their names there."""
-    files = {file.name: file for file in _RUNTIME.glob("*.py")}
+    files = {file.name: file for file in RUNTIME.glob("*.py")}
     for source in code:
         found = [Path(source)] if source.endswith(".py") else get_package_path(source).glob("*.py")
         for file in sorted(found):

@@ -8,10 +8,10 @@ from spacy.language import Language
 from spacy.pipeline import SentenceRecognizer
 
 from ..pipelines import load_pipeline
+from .runtime.fast_ruler import CLEAR_ARCS, CLOSE_BOUNDARIES
 
 STUDENT = "parser"
 OLD_PARSER = "production_parser"
-_NO_START = 2**64 - 1  # -1, as the unsigned number that a rule takes
 
 
 def parser_names(nlp: Language) -> list[str]:
@@ -64,12 +64,13 @@ def add_student(nlp: Language, trained: Language, annotations: set[str]) -> None
     nlp.meta["performance"] = {key: scores[key] for key in scores if not key.startswith("dep_")}
     rules: list[dict[str, Any]] = []
     if "DEP" in annotations:  # parsing on top of old arcs can leave cycles
-        rules.append({"patterns": [[{}]], "attrs": {"HEAD": 0, "DEP": ""}})
+        rules.append(CLEAR_ARCS)
     if "OPEN_BOUNDARIES" in annotations:  # or the student would add sentences of its own
-        rules.append({"patterns": [[{"IS_SENT_START": False}]], "attrs": {"SENT_START": _NO_START}})
+        rules.append(CLOSE_BOUNDARIES)
     if rules:
         ruler: Any = nlp.add_pipe("attribute_ruler", _free_name(nlp, "before_parser"))
         ruler.add_patterns(rules)
+        mark_trained(nlp, [ruler.name])
     # Not `source=`, which would bring along every string that the trained pipeline knows.
     settings = dict(trained.config.interpolate()["components"][STUDENT])
     student: Any = nlp.add_pipe(settings.pop("factory"), STUDENT, config=settings)

@@ -10,12 +10,12 @@ from spacy.attrs import SENT_START
 from spacy.language import Language
 from spacy.pipeline._parser_internals.stateclass import StateClass
 from spacy.tokens import Doc
-from thinc.api import Model, Optimizer
+from thinc.api import Optimizer
 
 from ..treebank.corpus import Corpus
 from .gold import SegmentGold, projective_arcs
 from .gradients import Dropout, RowGradients, backward_head, encode
-from .runtime.fast_encoder import OPS, Encoder
+from .runtime.fast_encoder import OPS, Encoder, Node
 from .runtime.fast_parser import Head, best_piece, is_known_parser, segments, stand_in
 
 
@@ -46,7 +46,8 @@ def can_train(nlp: Language, corpus: object, settings: dict[str, Any]) -> bool:
 
 class ParserTrainer:
     def __init__(self, nlp: Language, corpus: Corpus) -> None:
-        self.parser: Any = nlp.pipeline[0][1]
+        parser: Any = nlp.pipeline[0][1]
+        self.parser = parser
         self.corpus = corpus
         self.labels = {label for own in self.parser.moves.labels.values() for label in own}
         self.features = Encoder(self.parser.tok2vec).features
@@ -101,12 +102,12 @@ class ParserTrainer:
         return backward_encoder(backward_head(head, vectors, rows, hidden, gates, d_scores))
 
 
-def _update_rows(table: Model, rows: ndarray, gradient: ndarray, optimizer: Optimizer) -> None:
+def _update_rows(table: Node, rows: ndarray, gradient: ndarray, optimizer: Optimizer) -> None:
     """Adam without momentum, on the rows that a batch used. Thinc's would visit them all."""
     weights, key = table.get_param("E"), (table.id, "E")
     if key not in optimizer.mom2:
         optimizer.mom2[key] = OPS.alloc1f(weights.size)
-    mean_squares = optimizer.mom2[key].reshape(weights.shape)
+    mean_squares: Any = optimizer.mom2[key].reshape(weights.shape)
     if optimizer.grad_clip:
         gradient = OPS.clip_gradient(gradient, optimizer.grad_clip)
     mean_squares[rows] = own = optimizer.b2 * mean_squares[rows] + (1 - optimizer.b2) * gradient**2

@@ -14,6 +14,7 @@ from thinc.api import Model, Optimizer, Shim, get_torch_default_device, torch2xp
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from ..treebank.docs import TAG_NAMES
 from .batching import length_groups
 from .decoding import best_tree
 from .network import BiaffineNetwork
@@ -21,12 +22,7 @@ from .optimizer import update_weights
 
 MISSING = -1
 # Tags are hashed, so a tag that training never saw needs no table of its own.
-TAG_FEATURES = {
-    "upos": ("POS", 127),
-    "xpos": ("TAG", 2003),
-    "morph": ("MORPH", 8191),
-    "lemma": ("LEMMA", 20011),
-}
+_TAG_ROWS = {"upos": 127, "xpos": 2003, "morph": 8191, "lemma": 20011}
 _PADDED_WORDS = 1024  # in one call of the network
 _MAX_LOG_ODDS = 30.0
 
@@ -57,7 +53,7 @@ class Arcs:
 
 def build_parser_model(tok2vec: Model, tags: Sequence[str], **settings: Any) -> Model:
     """A model from a Batch to its Arcs or, in training, to its loss."""
-    settings["tag_rows"] = [TAG_FEATURES[tag][1] for tag in tags]
+    settings["tag_rows"] = [_TAG_ROWS[tag] for tag in tags]
     return Model(
         "biaffine_parser",
         _forward,
@@ -100,7 +96,7 @@ def _forward(model: Model, batch: Batch, is_train: bool) -> tuple[Arcs | float, 
 def _tag_ids(docs: list[Doc], tags: list[str]) -> NDArray:
     ids = numpy.zeros((sum(map(len, docs)), len(tags)), dtype="int64")
     for column, tag in enumerate(tags):
-        attr, rows = TAG_FEATURES[tag]
+        attr, rows = TAG_NAMES[tag], _TAG_ROWS[tag]
         ids[:, column] = numpy.concatenate([doc.to_array(attr) for doc in docs]) % rows
     return ids
 

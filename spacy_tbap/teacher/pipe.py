@@ -16,9 +16,9 @@ from spacy.vocab import Vocab
 from thinc.api import Model, Optimizer, set_dropout_rate
 
 from ..errors import InputError
-from ..treebank.docs import ROOT, set_trees
+from ..treebank.docs import ROOT, TAG_NAMES, set_trees
 from .confidence import UNCALIBRATED, fit_scaling, probability
-from .model import MISSING, TAG_FEATURES, Arcs, Batch
+from .model import MISSING, Arcs, Batch
 from .sentences import SentenceSpan, find_sentences
 
 
@@ -99,7 +99,7 @@ class BiaffineParser(TrainablePipe):
         listens = any(node.name == "transformer-listener" for node in self.model.walk())
         if listens and any(doc._.trf_data is None for doc in docs):
             raise InputError(f"'{self.name}' needs the 'transformer' component to run before it.")
-        attrs = [TAG_FEATURES[tag][0] for tag in self.model.attrs["tags"]]
+        attrs = [TAG_NAMES[tag] for tag in self.model.attrs["tags"]]
         if attrs and not any(doc.has_annotation(attr) for doc in docs for attr in attrs):
             raise InputError(f"'{self.name}' reads {', '.join(attrs)}: run a tagger before it.")
 

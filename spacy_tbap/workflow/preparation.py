@@ -1,7 +1,7 @@
 """The steps `production` and `convert`: the frozen pipeline, and gold trees on its tokens."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from spacy.language import Language
 from wasabi import msg
@@ -62,8 +62,8 @@ def production(run: Run) -> None:
         train(config, trained, gpu_id=run.gpu_id)
         nlp = load_for_use(trained / "model-best")
         # Only the rules: the blank pipeline's vocabulary has seen the treebank's words.
-        rules: Any = nlp.tokenizer
-        rules.from_bytes(blank.tokenizer.to_bytes(exclude=["vocab"]), exclude=["vocab"])
+        fitted, own = cast(Any, (blank.tokenizer, nlp.tokenizer))
+        own.from_bytes(fitted.to_bytes(exclude=["vocab"]), exclude=["vocab"])
         mark_trained(nlp, nlp.pipe_names)
         save_pipeline(nlp, output)
 

@@ -51,6 +51,7 @@ _AnyCase = BeforeValidator(_lower)
 DataPath = Annotated[Path, AfterValidator(_beside_recipe)]
 DataPaths = Annotated[list[DataPath], BeforeValidator(_as_list), Field(min_length=1)]
 NameOrFolder = Annotated[str, Field(min_length=1), AfterValidator(_name_or_folder)]
+SectionName = Annotated[str, Field(pattern=r"^[\w-]+$")]
 Tag = Annotated[Literal["upos", "xpos", "morph", "lemma"], _AnyCase]
 
 
@@ -96,7 +97,7 @@ class Teacher(_Section):
     epochs: PositiveFloat | None = None
     batch_words: PositiveInt | None = None
     weight: PositiveFloat = 1.0
-    treebanks: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], ExtraTreebank] = {}
+    treebanks: dict[SectionName, ExtraTreebank] = {}
 
 
 class Synthesis(_Section):
@@ -111,6 +112,15 @@ class Student(_Section):
     gold_share: float = Field(default=0.1, ge=0, lt=1)
 
 
+class Source(_Section):
+    """Where some of the data is from. The wheel's meta.json lists these."""
+
+    name: str
+    license: str
+    url: str = ""
+    author: str = ""
+
+
 class Package(_Section):
     name: str = Field(default="student", pattern=r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$")
     version: str = Field(default="1.0.0", pattern=r"^\d+(\.\d+)*((a|b|rc|\.post|\.dev)\d+)?$")
@@ -123,6 +133,7 @@ class Recipe(_Section):
     synthesis: Synthesis = Synthesis()
     student: Student = Student()
     package: Package = Package()
+    sources: dict[SectionName, Source] = {}
 
     @property
     def package_name(self) -> str:
@@ -167,7 +178,9 @@ def _explain(error: ValidationError, path: Path, lines: list[str]) -> str:
     if problem["type"] != "extra_forbidden":
         return f"{place}: {name}: {problem['msg'].removeprefix('Value error, ')}"
     model: Any = Recipe.model_fields[sections[0]].annotation if sections else Recipe
-    known = list((ExtraTreebank if len(sections) > 1 else model).model_fields)
+    if len(sections) > 1:
+        model = Source if sections[0] == "sources" else ExtraTreebank
+    known = list(model.model_fields)
     close = difflib.get_close_matches(key.lower(), known, n=1)
     hint = f"Did you mean '{close[0]}'?" if close else f"Known here: {', '.join(known)}."
     return f"{place}: unknown key {name}. {hint}"

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,16 @@ from wasabi import msg
 from .. import __version__
 from ..errors import InputError
 from ..evaluation.scoring import METRICS, evaluate
+from ..evaluation.speed import first_words
 from ..files import fingerprint, remove
 from ..student.frozen import count_changes, describe_changes
-from ..student.packaging import build_wheel, install_wheel, installed_origin
+from ..student.packaging import RUNTIME, build_wheel, install_wheel, installed_origin
+from ..student.runtime.fast import accelerate
 from ..synthesis.raw_text import mix_paragraphs
 from ..treebank.parsing import TreebankParser
 from .preparation import gold_texts
 from .project import Run, read_json, write_json
+from .recipe import Source
 
 ROLES = ("teacher", "baseline", "student")
 FROZEN_CHECK_WORDS = 100_000
@@ -34,9 +38,9 @@ def evaluate_all(run: Run) -> None:
 
 
 def _evaluate(run: Run, role: str) -> None:
-    nlp = run.load(run.model(role))
+    nlp = accelerate(run.load(run.model(role)))
     test = run.sentences("test")
-    production = run.load(run.model("production")) if role == "teacher" else None
+    production = accelerate(run.load(run.model("production"))) if role == "teacher" else None
     parser = TreebankParser(nlp, production)
     scores: dict[str, Any] = evaluate(parser, test)
     if role == "teacher":
@@ -49,8 +53,9 @@ def _evaluate(run: Run, role: str) -> None:
 
 def package(run: Run) -> None:
     recipe = run.recipe
-    inputs = [run.model("student"), _scores_file(run, "student"), *recipe.production.code]
-    settings = [recipe.package_name, recipe.package.version, run.is_sample, __version__]
+    inputs = [run.model("student"), _scores_file(run, "student"), RUNTIME, *recipe.production.code]
+    sources = data_sources(run)
+    settings = [recipe.package_name, recipe.package.version, run.is_sample, sources, __version__]
 
     def work() -> None:
         remove(run.packages)  # an old wheel must not pass for this run's
@@ -60,6 +65,7 @@ def package(run: Run) -> None:
             "name": recipe.package_name.partition("_")[2],
             "version": recipe.package.version,
             "description": f"A dependency parser that spacy-tbap trained from {source}.",
+            "sources": sources,
             "tbap": {
                 "recipe": run.name,
                 "is_sample": run.is_sample,
@@ -75,12 +81,25 @@ def package(run: Run) -> None:
     run.step("package", work, inputs=inputs, outputs=outputs, settings=settings)
 
 
+def data_sources(run: Run) -> list[dict[str, Any]]:
+    """Those that the recipe declares or else, since we can't know more, the names of its files."""
+    recipe = run.recipe
+    extras = [path for extra in recipe.teacher.treebanks.values() for path in extra.train]
+    declared = recipe.sources.values() or [
+        Source(name=path.name, license="not stated in the recipe")
+        for path in (*recipe.data.train, *extras, *recipe.data.raw)
+    ]
+    return [source.model_dump() for source in declared]
+
+
 def _require_frozen(run: Run) -> None:
     """The student must leave all that the production pipeline does as it was."""
     settings = run.recipe.production
     texts = list(_unseen_first(run))
-    student = run.load(run.model("student"))
+    student = accelerate(run.load(run.model("student")))
+    # A production pipeline that we trained has only ever run with the fast runtime.
     original = run.load(settings.pipeline or run.model("production"))
+    original = original if settings.pipeline else accelerate(original)
     changes = refused = count_changes(original, student, texts)
     if changes and settings.old_parser == "drop":
         msg.warn(f"Dropping the old parser changed {describe_changes(changes)}")
@@ -100,12 +119,8 @@ def _require_frozen(run: Run) -> None:
 
 def _unseen_first(run: Run) -> Iterator[str]:
     data = run.recipe.data
-    words = 0
-    for texts in (gold_texts(run, "test", "dev"), mix_paragraphs(data.raw, data.raw_format)):
-        for text in texts:
-            yield text
-            if (words := words + len(text.split())) >= FROZEN_CHECK_WORDS:
-                return
+    texts = chain(gold_texts(run, "test", "dev"), mix_paragraphs(data.raw, data.raw_format))
+    return first_words(texts, FROZEN_CHECK_WORDS)
 
 
 def install(run: Run) -> None:

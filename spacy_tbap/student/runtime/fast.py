@@ -7,6 +7,7 @@ from spacy.language import Language
 
 from .fast_encoder import is_known_encoder
 from .fast_parser import FastParser, is_known_parser
+from .fast_ruler import FastRuler
 from .fast_taggers import FastMorphologizer, FastSenter, FastTok2Vec
 
 OFF_SWITCH = "SPACY_TBAP_FAST"
@@ -20,14 +21,16 @@ def accelerate(nlp: Language) -> Language:
     trained = nlp.meta.get("tbap", {}).get("trained", [])
     components: list[tuple[str, Any]] = nlp._components  # no public call swaps in an object
     for place, (name, pipe) in enumerate(components):
-        if name not in trained or not hasattr(pipe, "model") or pipe.model.ops.device_type != "cpu":
+        if name not in trained or (hasattr(pipe, "model") and pipe.model.ops.device_type != "cpu"):
             continue
         config: Any = nlp.get_pipe_config(name)
-        if config["factory"] == "tok2vec" and is_known_encoder(config["model"]):
+        factory = config["factory"]
+        if factory == "attribute_ruler":
+            pipe.__class__ = FastRuler
+        elif factory == "tok2vec" and is_known_encoder(config["model"]):
             pipe.__class__ = FastTok2Vec
-        elif config["factory"] in _TAGGERS:
-            if config["model"]["@architectures"] == "spacy.Tagger.v2":
-                pipe.__class__ = _TAGGERS[config["factory"]]
+        elif factory in _TAGGERS and config["model"]["@architectures"] == "spacy.Tagger.v2":
+            pipe.__class__ = _TAGGERS[factory]
         elif is_known_parser(config):
             # A Cython class can't be changed in place.
             fast: Any = FastParser(pipe.vocab, pipe.model, name, pipe.moves, scorer=pipe.scorer)

@@ -11,9 +11,10 @@ import numpy
 from numpy import ndarray
 from spacy.attrs import intify_attr
 from spacy.tokens import Doc
-from thinc.api import Model, NumpyOps
+from thinc.api import NumpyOps
 
-OPS = NumpyOps()
+OPS: Any = NumpyOps()
+Node = Any  # a Thinc layer; its array types refuse NumPy's indexing
 CACHE_ROWS = 1 << 15  # word types whose embeddings are kept
 _BLOCK_WORDS = 384  # a layer's arrays for this many words stay in the processor's cache
 
@@ -29,7 +30,7 @@ def is_known_encoder(config: Mapping[str, Any]) -> bool:
     )
 
 
-def nodes(model: Model, name: str) -> list[Model]:
+def nodes(model: Node, name: str) -> list[Node]:
     """A model's layers of one kind, in the order in which they run."""
     return [node for node in model.walk(order="dfs_pre") if node.name == name]
 
@@ -37,7 +38,7 @@ def nodes(model: Model, name: str) -> list[Model]:
 class Layer:
     """Maxout and layer norm."""
 
-    def __init__(self, maxout: Model, norm: Model) -> None:
+    def __init__(self, maxout: Node, norm: Node) -> None:
         self.maxout, self.norm = maxout, norm
         weights, bias = maxout.get_param("W"), maxout.get_param("b")
         self.width, self.pieces = bias.shape
@@ -86,7 +87,7 @@ def word_keys(features: ndarray) -> ndarray:
 
 
 class Encoder:
-    def __init__(self, tok2vec: Model) -> None:
+    def __init__(self, tok2vec: Node) -> None:
         self.attrs = list(map(intify_attr, nodes(tok2vec, "extract_features")[0].attrs["columns"]))
         self.tables = nodes(tok2vec, "hashembed")
         self.mixer, *self.layers = map(Layer, nodes(tok2vec, "maxout"), nodes(tok2vec, "layernorm"))
@@ -118,7 +119,7 @@ class Encoder:
 class CachingEncoder(Encoder):
     """An embedding depends on the word alone, so it is computed once for each word type."""
 
-    def __init__(self, tok2vec: Model) -> None:
+    def __init__(self, tok2vec: Node) -> None:
         super().__init__(tok2vec)
         self.keys = numpy.zeros(CACHE_ROWS, dtype="uint64")
         self.embeddings = numpy.zeros((CACHE_ROWS, self.width), dtype="f")
@@ -161,20 +162,21 @@ class CachingEncoder(Encoder):
 class Derived(Generic[T]):
     """What is computed from a model's weights: anew after they change, and never pickled."""
 
-    def __init__(self, build: Callable[[Model], T], model: Model) -> None:
-        self.build, self.model = build, model
-        self.state: tuple[list[Model], list[object], T] | None = None
+    def __init__(self, build: Callable[[Node], T]) -> None:
+        self.build = build
+        self.state: tuple[list[Node], list[object], T] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Derived, (self.build, self.model)
+        return Derived, (self.build,)
 
-    def get(self) -> T:
+    def get(self, model: Node) -> T:
         state = self.state
-        if state is None or state[1] != self._stamp(state[0]):
-            biased = [node for node in self.model.walk() if "b" in node.param_names]
-            state = self.state = (biased, self._stamp(biased), self.build(self.model))
+        if state is None or state[1] != _stamp(model, state[0]):
+            biased = [node for node in model.walk() if "b" in node.param_names]
+            state = self.state = (biased, _stamp(model, biased), self.build(model))
         return state[2]
 
-    def _stamp(self, biased: list[Model]) -> list[object]:
-        """Training and loading change the biases, and a new label replaces the last layer."""
-        return [self.model.layers[-1].id, *(node.get_param("b").tobytes() for node in biased)]
+
+def _stamp(model: Node, biased: list[Node]) -> list[object]:
+    """Training and loading change the biases, and a new label replaces the last layer."""
+    return [model.layers[-1].id, *(node.get_param("b").tobytes() for node in biased)]

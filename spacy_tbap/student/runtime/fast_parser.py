@@ -15,9 +15,8 @@ from spacy.pipeline._parser_internals.stateclass import StateClass
 from spacy.tokens import Doc
 from spacy.util import minibatch
 from spacy.vocab import Vocab
-from thinc.api import Model
 
-from .fast_encoder import OPS, CachingEncoder, Derived, is_known_encoder
+from .fast_encoder import OPS, CachingEncoder, Derived, Node, is_known_encoder
 from .fast_trees import write_trees
 
 _GROUP_WORDS = 2000  # parsed together; more would push their table out of the processor's cache
@@ -41,7 +40,7 @@ def is_known_parser(config: Mapping[str, Any]) -> bool:
 class Head:
     """From token vectors to the scores of moves."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Node) -> None:
         self.layers = linear, lower, upper = model.layers[0].layers[-1], *model.layers[1:]
         self.slots, self.hidden, self.pieces, _ = lower.get_param("W").shape
         # Rows run over the state's slots, then the pieces, then the hidden units.
@@ -129,7 +128,7 @@ def _sentence(length: int, is_followed: bool) -> Doc:
     return stand_in(numpy.array([1] + [-1] * (length - 1) + [1] * is_followed))
 
 
-def _build(model: Model) -> tuple[CachingEncoder, Head]:
+def _build(model: Node) -> tuple[CachingEncoder, Head]:
     return CachingEncoder(model.get_ref("tok2vec")), Head(model)
 
 
@@ -138,7 +137,7 @@ class FastParser(DependencyParser):
 
     @cached_property
     def network(self) -> Derived[tuple[CachingEncoder, Head]]:
-        return Derived(_build, self.model)
+        return Derived(_build)
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]), doc)
@@ -155,7 +154,7 @@ class FastParser(DependencyParser):
     def _parse(self, docs: Sequence[Doc]) -> None:
         if not docs:
             return
-        encoder, head = self.network.get()
+        encoder, head = self.network.get(self.model)
         vectors = encoder(docs)
         parts: list[Segment] = []
         offset = 0
@@ -177,7 +176,7 @@ class FastParser(DependencyParser):
             places = children + numpy.repeat(starts, list(map(len, arcs)))
             heads[places] = numpy.array([arc["head"] for arc in flat]) - children
             labels[places] = numpy.array([arc["label"] for arc in flat], dtype="uint64")
-        write_trees(docs, heads, labels)
+        write_trees(docs, heads, labels, self.vocab.strings)
 
     def _run(self, states: list[StateClass], head: Head, table: ndarray) -> None:
         while states:

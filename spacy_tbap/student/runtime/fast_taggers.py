@@ -10,6 +10,7 @@ from spacy.attrs import IS_SPACE, MORPH, POS, SENT_START
 from spacy.pipeline import Morphologizer, SentenceRecognizer, Tok2Vec
 from spacy.pipeline.tok2vec import Tok2VecListener
 from spacy.tokens import Doc
+from spacy.vocab import Vocab
 
 from .fast_encoder import CachingEncoder, Derived
 
@@ -19,14 +20,14 @@ _BLOCK_WORDS = 512
 class FastTok2Vec(Tok2Vec):
     @cached_property
     def encoder(self) -> Derived[CachingEncoder]:
-        return Derived(CachingEncoder, self.model)
+        return Derived(CachingEncoder)
 
     def predict(self, docs: Any) -> Any:
         docs = list(docs)
         if not any(map(len, docs)):
             return super().predict(docs)
         # Copies, or each doc that is kept would keep its whole batch alive.
-        return [own.copy() for own in by_doc(self.encoder.get()(docs), docs)]
+        return [own.copy() for own in by_doc(self.encoder.get(self.model)(docs), docs)]
 
 
 class FastSenter(SentenceRecognizer):
@@ -48,23 +49,27 @@ class FastSenter(SentenceRecognizer):
 
 
 class FastMorphologizer(Morphologizer):
+    _known: tuple[Vocab, dict[str, str], ndarray] | None = None
+
     def predict(self, docs: Any) -> Any:
         return _best_labels(self, docs) or super().predict(docs)
 
     def set_annotations(self, docs: Any, guesses: Any) -> None:
         if isinstance(docs, Doc) or self.cfg["extend"] or not self.cfg["overwrite"]:
             return super().set_annotations(docs, guesses)
-        tags = self.__dict__.get("tags")
-        if tags is None or tags[0] != self.cfg["labels_morph"]:
-            tags = self.tags = (dict(self.cfg["labels_morph"]), self._tag_ids())
         for doc, guess in zip(docs, guesses):
             if len(doc):
-                doc.from_array([POS, MORPH], tags[1][guess])
+                doc.from_array([POS, MORPH], self._tag_ids(doc.vocab)[guess])
 
-    def _tag_ids(self) -> ndarray:
+    def _tag_ids(self, vocab: Vocab) -> ndarray:
+        """A row for each label. A sourced component meets docs of another vocabulary."""
         pos, morph = self.cfg["labels_pos"], self.cfg["labels_morph"]
-        ids = [(pos[label], self.vocab.morphology.add(morph[label])) for label in self.labels]
-        return numpy.array(ids, dtype="uint64")
+        known = self._known
+        is_same = known and known[0] is vocab and known[1] is morph and len(known[2]) == len(morph)
+        if known is None or not is_same:
+            ids = [(pos[label], vocab.morphology.add(morph[label])) for label in self.labels]
+            known = self._known = (vocab, morph, numpy.array(ids, dtype="uint64"))
+        return known[2]
 
 
 def by_doc(rows: ndarray, docs: Sequence[Doc]) -> Iterator[ndarray]:

@@ -6,12 +6,12 @@ import numpy
 from numpy import ndarray
 from spacy.attrs import DEP, HEAD, IS_SPACE, SENT_START
 from spacy.pipeline._parser_internals.nonproj import deprojectivize, is_decorated
+from spacy.strings import StringStore
 from spacy.tokens import Doc, Token
 
 
-def write_trees(docs: Sequence[Doc], heads: ndarray, labels: ndarray) -> None:
+def write_trees(docs: Sequence[Doc], heads: ndarray, labels: ndarray, strings: StringStore) -> None:
     """Replace every arc of the docs. Heads are relative, and both arrays run through all docs."""
-    strings = docs[0].vocab.strings
     is_lifted = numpy.zeros(len(labels), dtype=bool)
     for label in set(labels.tolist()):
         if is_decorated(strings[label]):
