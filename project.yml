@@ -12,6 +12,7 @@ vars:
 
 workflows:
   all:
+    - assets
     - check
     - production
     - convert
@@ -21,11 +22,35 @@ workflows:
     - student
     - evaluate
     - package
+    - report
     - install
+  scaling:
+    - assets
+    - check
+    - production
+    - convert
+    - teacher
+    - synthesize
+    - baseline
+    - student
+    - curve
+    - evaluate
+    - package
+    - report
 
 # Every step is no_skip because it decides for itself, from a stamp of its settings and inputs.
 # Weasel sees neither the files that a recipe names nor more than one recipe.
 commands:
+  - name: assets
+    help: "Download and verify the data that the recipe points to"
+    script:
+      - >-
+        python -m spacy_tbap step assets --recipe "${vars.recipe}" --recipes "${vars.recipes}"
+        --gpu-id ${vars.gpu_id}
+    deps:
+      - "configs/assets.cfg"
+    no_skip: true
+
   - name: check
     help: "Read the recipe's files and pipelines, and report what would go wrong"
     script:
@@ -145,6 +170,18 @@ commands:
       - "packages/${vars.recipe}"
     no_skip: true
 
+  - name: report
+    help: "Write one page on whether to ship the student"
+    script:
+      - >-
+        python -m spacy_tbap step report --recipe "${vars.recipe}" --recipes "${vars.recipes}"
+        --gpu-id ${vars.gpu_id}
+    deps:
+      - "packages/${vars.recipe}"
+    outputs:
+      - "metrics/${vars.recipe}/report.html"
+    no_skip: true
+
   - name: install
     help: "Install the wheel, and show the scores"
     script:
@@ -153,4 +190,16 @@ commands:
         --gpu-id ${vars.gpu_id}
     deps:
       - "packages/${vars.recipe}"
+    no_skip: true
+
+  - name: curve
+    help: "Train students on growing parts of the synthetic corpus"
+    script:
+      - >-
+        python -m spacy_tbap step curve --recipe "${vars.recipe}" --recipes "${vars.recipes}"
+        --gpu-id ${vars.gpu_id}
+    deps:
+      - "corpus/${vars.recipe}/synthetic/manifest.json"
+    outputs:
+      - "metrics/${vars.recipe}/scaling.json"
     no_skip: true

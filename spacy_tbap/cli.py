@@ -48,6 +48,8 @@ LayoutOption = Annotated[
     Layout, Opt(case_sensitive=False, help="A line is a paragraph, part of one, or a sentence.")
 ]
 FieldOption = Annotated[str, Opt(help="The field with the text, in JSON Lines and Parquet.")]
+Recipes = Annotated[Path, Opt(help="The folder of recipes.")]
+RECIPES = Path("configs/recipes")
 GoldTags = Annotated[bool, Opt("--gold-tags", help="Give the pipeline the treebank's tags too.")]
 
 
@@ -204,10 +206,19 @@ def benchmark(
 
 
 @app.command()
+def report(
+    recipe: Annotated[str, Arg(help="The name of a recipe that has run.")],
+    recipes: Recipes = RECIPES,
+) -> None:
+    """Write metrics/RECIPE/report.html."""
+    step("report", recipe, recipes)
+
+
+@app.command()
 def step(
     name: Annotated[str, Arg(help=f"One of: {', '.join(STEPS)}.")],
     recipe: Annotated[str, Opt(help="The recipe's name, without .cfg.")] = "sample",
-    recipes: Annotated[Path, Opt(help="The folder of recipes.")] = Path("configs/recipes"),
+    recipes: Recipes = RECIPES,
     workers: Annotated[int, Opt(min=0, help="For synthesis; 0 is its default.")] = 0,
     ray: Annotated[str, Opt(metavar="ADDRESS", help="For synthesis.")] = "",
     gpu_id: GpuId = -1,
@@ -215,7 +226,8 @@ def step(
     """Run one step of the workflow, unless it is up to date. project.yml calls this."""
     if name not in STEPS:
         raise InputError(f"There is no step '{name}'. The steps are: {', '.join(STEPS)}.")
-    run = Run(recipe, load_recipe(recipe, recipes), gpu_id, workers or None, ray or None)
+    settings = load_recipe(recipe, recipes, require_files=name != "assets")
+    run = Run(recipe, settings, gpu_id, workers or None, ray or None)
     select_device(gpu_id)
     with show_validation_error(hint_fill=False):
         STEPS[name](run)

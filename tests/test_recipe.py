@@ -44,6 +44,7 @@ def test_recipe_as_people_save_it(recipe):
     [
         (DATA.replace("train =", "trian ="), "mine.cfg:3: unknown key [data] trian. Did you mean"),
         (DATA + "[teachr]\n", "mine.cfg:5: unknown key [teachr]. Did you mean 'teacher'"),
+        (DATA + '[sources]\n[sources.a]\nlicence = "x"\n', "mine.cfg:7: unknown key [sources.a]"),
         (DATA + 'dev = "nowhere"\n', "mine.cfg:5: [data] dev: no such file"),
         (DATA + "[synthesis]\nmax_sentences = 0\n", "mine.cfg:6: [synthesis] max_sentences"),
         (DATA + "lang = es\n", "mine.cfg:5: not a valid config"),
@@ -55,7 +56,7 @@ def test_recipe_as_people_save_it(recipe):
         (DATA + '[production]\npipeline = "english"\n', "has the language 'en'"),
         (DATA + '[teacher]\nencoder = "configs"\n', "can't be loaded"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_mistake_is_named_before_anything_is_written(cli, recipe, text, message):
     spacy.blank("en").to_disk("english")

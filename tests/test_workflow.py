@@ -1,6 +1,7 @@
 """`spacy project run all` on a tiny transformer, and the commands on what it leaves."""
 
 import json
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -16,6 +17,7 @@ from spacy_tbap.workflow.steps import STEPS
 from . import custom_pipeline
 from .helpers import SAMPLE, assert_valid_ud, rows, run, sample
 
+ALL = [name for name in STEPS if name not in ("assets", "curve")]
 RECIPE = """
 [data]
 lang = "es"
@@ -29,6 +31,8 @@ raw = "../raw.txt"
 encoder = "{encoder}"
 epochs = 1
 {teacher}
+[synthesis]
+shard_size = 60
 [student]
 epochs = {epochs}
 baseline_epochs = 1
@@ -85,7 +89,7 @@ def copy(project, tmp_path, monkeypatch, cli):
     def step(name, recipe, **settings):
         return cli("step", name, "--recipe", recipe, "--recipes", "my recipes", **settings)
 
-    def steps_that_ran(recipe, steps=STEPS):
+    def steps_that_ran(recipe, steps=ALL):
         outputs = {name: step(name, recipe) for name in steps}
         return [name for name, text in outputs.items() if "Skipping" not in text or "✔" in text]
 
@@ -156,7 +160,7 @@ def test_steps_rerun_only_when_their_inputs_change(copy):
     Path("more.conllu").write_text(rows("1 um 2 clf", "2 cão 0 root") * 200, encoding="utf-8")
     variant = 'merge = "max"\nfrozen = true\ntags = ["upos"]\n[teacher.treebanks]\n'
     copy.write_recipe("other", teacher=variant + '[teacher.treebanks.pt]\ntrain = "../more.conllu"')
-    assert copy.steps_that_ran("other") == list(STEPS)
+    assert copy.steps_that_ran("other") == ALL
     teacher = spacy.load("training/other/teacher/model-best")
     assert "reduce_max" in teacher.config.to_str() and "clf" in teacher.pipe_labels["tbap_parser"]
     assert "clf" not in spacy.load("training/other/student/model-best").pipe_labels["parser"]
@@ -164,12 +168,12 @@ def test_steps_rerun_only_when_their_inputs_change(copy):
     assert copy.steps_that_ran("tiny") == []
     with Path("raw.txt").open("a", encoding="utf-8") as file:
         file.write("Esta frase es nueva. Y esta otra también lo es.\n")
-    later = ["student", "evaluate", "package", "install"]
+    later = ["student", "evaluate", "package", "report", "install"]
     assert copy.steps_that_ran("tiny") == ["check", "synthesize", *later]
     copy.write_recipe("tiny", epochs='1\nsize = "accurate"')
-    assert copy.steps_that_ran("tiny", list(STEPS)[:-3]) == ["check", "baseline", "student"]
+    assert copy.steps_that_ran("tiny", ALL[:-4]) == ["check", "baseline", "student"]
     copy.write_recipe("tiny", epochs='2\nsize = "accurate"')
-    assert copy.steps_that_ran("tiny", list(STEPS)[:-3]) == ["check", "student"]
+    assert copy.steps_that_ran("tiny", ALL[:-4]) == ["check", "student"]
 
 
 def test_own_pipeline_travels_in_the_wheel_and_the_sample_leaves_it_installed(copy):
@@ -206,6 +210,28 @@ def test_code_of_a_production_package_travels_too(encoder, tmp_path):
         shutil.rmtree(folder)
     assert "Requires-Dist" not in (project.site / "es_carrier-1.dist-info/METADATA").read_text()
     assert project.python("import spacy; print(spacy.load('es_carrier')('AB-1').ents)") == "(AB-1,)"
+
+
+def test_report_gains_a_curve_of_nested_students(copy, cli):
+    report = Path("metrics/tiny/report.html")
+    page = report.read_text(encoding="utf-8")
+    for role in ("teacher", "baseline", "student"):
+        assert f"{json.loads(Path(f'metrics/tiny/{role}.json').read_text())['LAS']:.2f}" in page
+    assert "more raw text" not in page and not re.search(r"<script|<link|src=", page)
+    copy.step("curve", "tiny")
+    sizes = [
+        p["sentences"] for p in json.loads(Path("metrics/tiny/scaling.json").read_text())["points"]
+    ]
+    total = json.loads(Path("corpus/tiny/synthetic/manifest.json").read_text())["sentences"]
+    assert len(sizes) > 1 and sizes == sorted(set(sizes)) and sizes[-1] == total
+    with Path("my recipes/tiny.cfg").open("a") as recipe:
+        recipe.write('[sources]\n[sources.a]\nname = "<b>x"\nlicense = "NC"\ncommercial = false\n')
+    copy.step("package", "tiny")
+    cli("report", "tiny", "--recipes", "my recipes")
+    page = report.read_text(encoding="utf-8")
+    assert "more raw text" in page and "because of &lt;b&gt;x" in page and "<b>x" not in page
+    with zipfile.ZipFile(next(Path("packages/tiny").glob("*.whl"))) as wheel:
+        assert b"non-commercial" in wheel.read("es_tbap_test-1.0.0.dist-info/METADATA")
 
 
 def test_changed_production_output_is_not_packaged(copy):

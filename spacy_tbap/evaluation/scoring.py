@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from spacy.language import Language
 from udtools import udeval
@@ -27,31 +28,46 @@ def evaluate(
     gold_tags: bool = False,
 ) -> Scores:
     """Scores in percent: from raw text, ten sentences to a paragraph, or on the gold words."""
-    gold = _scorable(gold)
+    gold = scorable(gold)
+    return official_scores(gold, parse_gold(parser, gold, gold_tokens, gold_tags))
+
+
+def parse_gold(
+    parser: TreebankParser, gold: list[Sentence], gold_tokens: bool = False, gold_tags: bool = False
+) -> list[Sentence]:
     if gold_tokens:
         parsed = parser.parse_words(gold, give_tags=gold_tags)
     else:
         parsed = parser.parse_texts(map(paragraph_text, paragraphs(gold)))
-    bar = progress_bar("Parsing", "sentence", iterable=parsed, total=len(gold), leave=False)
-    return official_scores(gold, bar)
+    return list(progress_bar("Parsing", "sentence", iterable=parsed, total=len(gold), leave=False))
 
 
 def ceiling(gold: Iterable[Sentence], production: Language, multiwords: MultiwordTable) -> Scores:
     """What a perfect parser would score on this pipeline's tokens."""
-    gold = _scorable(gold)
+    gold = scorable(gold)
     docs = convert(gold, production)
     return official_scores(gold, (s for doc in docs for s in export_doc(doc, multiwords)))
 
 
 def official_scores(gold: Sequence[Sentence], system: Iterable[Sentence]) -> Scores:
-    try:
-        scores = udeval.evaluate(_load(gold), _load(system))
-    except udeval.UDError as error:
-        raise InputError(f"The parses can't be scored: {error}") from None
+    scores = _official(gold, system)
     return {metric: round(100 * scores[metric].f1, 2) for metric in METRICS}
 
 
-def _scorable(sentences: Iterable[Sentence]) -> list[Sentence]:
+def official_counts(gold: Sequence[Sentence], system: Iterable[Sentence]) -> tuple[int, int, int]:
+    """What LAS is made of: right arcs, gold words and system words."""
+    las = _official(gold, system)["LAS"]
+    return las.correct, las.gold_total, las.system_total
+
+
+def _official(gold: Sequence[Sentence], system: Iterable[Sentence]) -> dict[str, Any]:
+    try:
+        return udeval.evaluate(_load(gold), _load(system))
+    except udeval.UDError as error:
+        raise InputError(f"The parses can't be scored: {error}") from None
+
+
+def scorable(sentences: Iterable[Sentence]) -> list[Sentence]:
     complete = [sentence for sentence in sentences if sentence.is_complete]
     if not complete:
         raise InputError("No sentence has a head and a label for each word, so none can be scored.")

@@ -49,7 +49,7 @@ def encode(
         vectors = outputs
 
     def backward(d_words: ndarray) -> RowGradients:
-        d_outputs = numpy.zeros(vectors.shape, dtype="f")
+        d_outputs: ndarray = numpy.zeros(vectors.shape, dtype="f")
         d_outputs.T[places - encoder.margin] = d_words
         for backward_layer, mask in reversed(steps):
             d_windows, words = backward_layer(d_outputs * mask), d_outputs.shape[1]

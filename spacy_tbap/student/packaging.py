@@ -25,7 +25,13 @@ def build_wheel(pipeline: Path, output: Path, meta: dict[str, Any], code: Sequen
     """Make `output` a folder with one wheel. `code` lists Python files and pipeline packages."""
     files = _code_files(code)
     own: Any = srsly.read_json(pipeline / "meta.json")
-    sources = [*(own.get("sources") or []), *meta.get("sources", [])]
+    # spaCy takes only strings here, and either all names or all tables.
+    sources = [
+        {key: str(value) for key, value in source.items()}
+        if isinstance(source, dict)
+        else {"name": source}
+        for source in (*(own.get("sources") or []), *meta.get("sources", []))
+    ]
     meta = {**own, **meta, "sources": sources, "tbap": {**own.get("tbap", {}), **meta["tbap"]}}
     meta["tbap"]["code"] = [
         name.removesuffix(".py")

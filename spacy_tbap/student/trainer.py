@@ -111,7 +111,4 @@ def _update_rows(table: Node, rows: ndarray, gradient: ndarray, optimizer: Optim
     if optimizer.grad_clip:
         gradient = OPS.clip_gradient(gradient, optimizer.grad_clip)
     mean_squares[rows] = own = optimizer.b2 * mean_squares[rows] + (1 - optimizer.b2) * gradient**2
-    weights[rows] -= ROW_RATE * optimizer.learn_rate * gradient / (numpy.sqrt(own) + optimizer.eps)
-
-
-ROW_RATE = 1.0
+    weights[rows] -= optimizer.learn_rate * gradient / (numpy.sqrt(own) + optimizer.eps)

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import spacy
 from spacy.language import Language
@@ -69,7 +69,7 @@ _CANDIDATES = [
 
 def fit_tokenizer(lang: str, sentences: Iterable[Sentence]) -> Language:
     """A blank pipeline. Languages that spaCy cuts with another library keep their tokenizer."""
-    nlp = spacy.blank(lang)
+    nlp: Any = spacy.blank(lang)
     if type(nlp.tokenizer) is not Tokenizer:
         return nlp
     chunks = Counter(chunk for own in sentences for chunk in _chunks(own, nlp.tokenizer))
@@ -89,7 +89,7 @@ def fit_tokenizer(lang: str, sentences: Iterable[Sentence]) -> Language:
 
 
 def _build(nlp: Language, rules: Sequence[Rule]) -> Tokenizer:
-    def pattern(place: str, stock: Iterable[str] | None) -> str:
+    def pattern(place: str, stock: Any) -> str:
         own = [rule for rule in rules if rule.place == place]
         bans = "".join(f"(?!{rule.pattern})" for rule in own if not rule.splits)
         choices = [*(rule.pattern for rule in own if rule.splits), *filter(str.strip, stock or [])]

@@ -28,21 +28,19 @@ from .schedule import epochs_for, project_config
 from .splits import make_splits
 
 # Rough words a second on two recent cores. They only serve the estimate.
-_SPEEDS = {"teacher": 500, "synthesis": 2500, "spacy": 9000}
+_SPEEDS = {"teacher": 500, "synthesis": 2500, "spacy": 25_000}
 _WELL_KNOWN = ("de", "en", "es", "fr", "it", "nl", "pt")  # their stop words tell them apart
 _ALIGNMENT_SAMPLE = 1000  # sentences
 
 
 def check(run: Run) -> None:
-    recipe, data = run.recipe, run.recipe.data
-    extras = recipe.teacher.treebanks
-    treebanks = [*data.train, data.dev, data.test, *(p for e in extras.values() for p in e.train)]
-    inputs = [file for path in treebanks if path for file in find_files(path, TREEBANK_KINDS)]
+    recipe = run.recipe
+    inputs = [file for path in recipe.treebanks for file in find_files(path, TREEBANK_KINDS)]
     inputs += run.raw_files()
     inputs += recipe.production.code
     if recipe.production.pipeline:
         inputs.append(pipeline_folder(recipe.production.pipeline))
-    splits = ["train", "dev", "test", *(f"extra.{name}" for name in extras)]
+    splits = ["train", "dev", "test", *(f"extra.{name}" for name in recipe.teacher.treebanks)]
     run.step(
         "check",
         lambda: _check(run),

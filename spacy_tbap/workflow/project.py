@@ -14,6 +14,7 @@ from wasabi import msg
 from ..errors import InputError
 from ..files import find_files, fingerprint, replacing
 from ..pipelines import import_code, load_pipeline
+from ..student.runtime.fast import accelerate
 from ..synthesis.folder import MANIFEST
 from ..synthesis.raw_text import RAW_KINDS
 from ..treebank.reading import read_treebank
@@ -90,6 +91,9 @@ class Run:
     def load(self, pipeline: str | Path) -> Language:
         import_code(self.code)
         return load_pipeline(pipeline)
+
+    def load_as_packaged(self, role: str) -> Language:
+        return accelerate(self.load(self.model(role)))
 
     def step(
         self,

@@ -4,7 +4,7 @@ import configparser
 import difflib
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from confection import Config, ConfigValidationError
 from pydantic import (
@@ -25,17 +25,23 @@ from ..synthesis.raw_text import Layout, RawFormat
 from ..synthesis.runner import SHARD_SIZE
 
 
+class _Context(NamedTuple):
+    folder: Path  # the file's own
+    require_files: bool
+
+
 def _beside_recipe(path: Path, info: ValidationInfo) -> Path:
-    folder: Any = info.context
-    found = (folder / path.expanduser()).resolve()
-    if not found.exists():
-        raise ValueError(f"no such file or folder: {found}")
+    context: Any = info.context
+    found = (context.folder / path.expanduser()).resolve()
+    if context.require_files and not found.exists():
+        hint = ". Run the step `assets` if it is a download" * ("assets" in path.parts)
+        raise ValueError(f"no such file or folder: {found}{hint}")
     return found
 
 
 def _name_or_folder(name: str, info: ValidationInfo) -> str:
-    folder: Any = info.context
-    path = (folder / Path(name).expanduser()).resolve()
+    context: Any = info.context
+    path = (context.folder / Path(name).expanduser()).resolve()
     return str(path) if path.is_dir() else name
 
 
@@ -47,6 +53,7 @@ def _lower(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
 
 
+Settings = TypeVar("Settings", bound=BaseModel)
 _AnyCase = BeforeValidator(_lower)
 DataPath = Annotated[Path, AfterValidator(_beside_recipe)]
 DataPaths = Annotated[list[DataPath], BeforeValidator(_as_list), Field(min_length=1)]
@@ -119,6 +126,7 @@ class Source(_Section):
     license: str
     url: str = ""
     author: str = ""
+    commercial: bool = True
 
 
 class Package(_Section):
@@ -136,24 +144,38 @@ class Recipe(_Section):
     sources: dict[SectionName, Source] = {}
 
     @property
+    def treebanks(self) -> list[Path]:
+        data = self.data
+        extras = [path for extra in self.teacher.treebanks.values() for path in extra.train]
+        return [path for path in (*data.train, data.dev, data.test, *extras) if path]
+
+    @property
+    def paths(self) -> list[Path]:
+        """Of all its data."""
+        return [*self.treebanks, *self.data.raw]
+
+    @property
     def package_name(self) -> str:
         return f"{self.data.lang}_{self.package.name.removeprefix(f'{self.data.lang}_')}"
 
 
-def load_recipe(name: str, folder: Path) -> Recipe:
+def load_recipe(name: str, folder: Path, *, require_files: bool = True) -> Recipe:
     files = {file.stem: file for file in folder.glob("*") if file.suffix.lower() == ".cfg"}
     if name not in files:
         raise InputError(
             f"There is no recipe '{name}' in {folder}. "
             f"It holds: {', '.join(sorted(files)) or 'no .cfg file'}."
         )
-    path = files[name]
+    return load_settings(Recipe, files[name], require_files=require_files)
+
+
+def load_settings(model: type[Settings], path: Path, *, require_files: bool = True) -> Settings:
     lines = [_without_comment(line) for _, line in read_lines(path)]
     try:
         config = Config().from_str("\n".join(lines))
-        return Recipe.model_validate(config, context=path.parent)
+        return model.model_validate(config, context=_Context(path.parent, require_files))
     except ValidationError as error:
-        raise InputError(_explain(error, path, lines)) from None
+        raise InputError(_explain(error, model, path, lines)) from None
     except (ConfigValidationError, configparser.Error) as error:
         text = re.sub(r"\x1b\[[\d;]*m|'<string>'", "", str(error))
         number = re.search(r"line:? +(\d+)", text)
@@ -166,7 +188,7 @@ def _without_comment(line: str) -> str:
     return re.sub(r'("(?:[^"\\]|\\.)*")|\s+#.*', lambda match: match[1] or "", line).rstrip()
 
 
-def _explain(error: ValidationError, path: Path, lines: list[str]) -> str:
+def _explain(error: ValidationError, model: type[BaseModel], path: Path, lines: list[str]) -> str:
     # A mistyped key is also a missing one, and the typo is the cause.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     *sections, key = [part for part in problem["loc"] if isinstance(part, str) and part != "[key]"]
@@ -177,13 +199,20 @@ def _explain(error: ValidationError, path: Path, lines: list[str]) -> str:
         return f"{place}: {name} is missing"
     if problem["type"] != "extra_forbidden":
         return f"{place}: {name}: {problem['msg'].removeprefix('Value error, ')}"
-    model: Any = Recipe.model_fields[sections[0]].annotation if sections else Recipe
-    if len(sections) > 1:
-        model = Source if sections[0] == "sources" else ExtraTreebank
-    known = list(model.model_fields)
+    known = _known_keys(model.model_json_schema(), sections)
     close = difflib.get_close_matches(key.lower(), known, n=1)
     hint = f"Did you mean '{close[0]}'?" if close else f"Known here: {', '.join(known)}."
     return f"{place}: unknown key {name}. {hint}"
+
+
+def _known_keys(schema: dict[str, Any], sections: list[str]) -> list[str]:
+    inner = schema
+    for section in sections:
+        inner = inner.get("properties", {}).get(section) or next(
+            iter(inner["patternProperties"].values())
+        )
+        inner = schema["$defs"][inner["$ref"].rpartition("/")[2]] if "$ref" in inner else inner
+    return list(inner["properties"])
 
 
 def _find_line(lines: list[str], section: str, key: str) -> int | None:

@@ -11,17 +11,17 @@ from wasabi import msg
 
 from .. import __version__
 from ..errors import InputError
-from ..evaluation.scoring import METRICS, evaluate
+from ..evaluation.scoring import METRICS, evaluate, official_scores, parse_gold, scorable
 from ..evaluation.speed import first_words
 from ..files import fingerprint, remove
 from ..student.frozen import count_changes, describe_changes
 from ..student.packaging import RUNTIME, build_wheel, install_wheel, installed_origin
-from ..student.runtime.fast import accelerate
 from ..synthesis.raw_text import mix_paragraphs
 from ..treebank.parsing import TreebankParser
+from ..treebank.writing import write_conllu
+from .assets import data_sources
 from .preparation import gold_texts
 from .project import Run, read_json, write_json
-from .recipe import Source
 
 ROLES = ("teacher", "baseline", "student")
 FROZEN_CHECK_WORDS = 100_000
@@ -29,31 +29,36 @@ FROZEN_CHECK_WORDS = 100_000
 
 def evaluate_all(run: Run) -> None:
     for role in ROLES:
-        run.step(
-            f"evaluate-{role}",
-            partial(_evaluate, run, role),
-            inputs=[run.model(role), run.model("production"), run.split("test")],
-            outputs=[_scores_file(run, role)],
-        )
+        evaluate_role(run, role)
+
+
+def evaluate_role(run: Run, role: str) -> None:
+    run.step(
+        f"evaluate-{role}",
+        partial(_evaluate, run, role),
+        inputs=[run.model(role), run.model("production"), run.split("test")],
+        outputs=[scores_file(run, role), parses_file(run, role)],
+    )
 
 
 def _evaluate(run: Run, role: str) -> None:
-    nlp = accelerate(run.load(run.model(role)))
-    test = run.sentences("test")
-    production = accelerate(run.load(run.model("production"))) if role == "teacher" else None
-    parser = TreebankParser(nlp, production)
-    scores: dict[str, Any] = evaluate(parser, test)
+    nlp = run.load_as_packaged(role)
+    test = scorable(run.sentences("test"))
+    production = run.load_as_packaged("production") if role == "teacher" else None
+    parsed = parse_gold(TreebankParser(nlp, production), test)
+    write_conllu(parsed, parses_file(run, role))
+    scores: dict[str, Any] = official_scores(test, parsed)
     if role == "teacher":
         reads_tags = nlp.config["components"]["tbap_parser"]["model"]["tags"]
         on_words = TreebankParser(nlp, production if reads_tags else None)
         scores["gold_tokens"] = evaluate(on_words, test, gold_tokens=True)
-    write_json(_scores_file(run, role), scores)
+    write_json(scores_file(run, role), scores)
     msg.good(f"{role}: LAS {scores['LAS']:.2f} from raw test text")
 
 
 def package(run: Run) -> None:
     recipe = run.recipe
-    inputs = [run.model("student"), _scores_file(run, "student"), RUNTIME, *recipe.production.code]
+    inputs = [run.model("student"), scores_file(run, "student"), RUNTIME, *recipe.production.code]
     sources = data_sources(run)
     settings = [recipe.package_name, recipe.package.version, run.is_sample, sources, __version__]
 
@@ -61,49 +66,39 @@ def package(run: Run) -> None:
         remove(run.packages)  # an old wheel must not pass for this run's
         _require_frozen(run)
         source = "the model-labelled sample, only as a demonstration" if run.is_sample else run.name
+        description = f"A dependency parser that spacy-tbap trained from {source}."
+        if restricted := [own["name"] for own in sources if not own["commercial"]]:
+            description += f" For non-commercial use only, because of {', '.join(restricted)}."
         meta = {
             "name": recipe.package_name.partition("_")[2],
             "version": recipe.package.version,
-            "description": f"A dependency parser that spacy-tbap trained from {source}.",
+            "description": description,
             "sources": sources,
             "tbap": {
                 "recipe": run.name,
                 "is_sample": run.is_sample,
                 "build": fingerprint(settings, inputs),
-                "scores": read_json(_scores_file(run, "student")),
+                "scores": read_json(scores_file(run, "student")),
             },
         }
         build_wheel(run.model("student"), run.packages, meta, run.code)
         write_json(run.packages / "origin.json", meta["tbap"])
-        msg.good(f"Built {_wheel(run)}")
+        msg.good(f"Built {wheel_file(run)}")
 
-    outputs = [run.packages / "origin.json", _wheel(run)]
+    outputs = [run.packages / "origin.json", wheel_file(run)]
     run.step("package", work, inputs=inputs, outputs=outputs, settings=settings)
-
-
-def data_sources(run: Run) -> list[dict[str, Any]]:
-    """Those that the recipe declares or else, since we can't know more, the names of its files."""
-    recipe = run.recipe
-    extras = [path for extra in recipe.teacher.treebanks.values() for path in extra.train]
-    declared = recipe.sources.values() or [
-        Source(name=path.name, license="not stated in the recipe")
-        for path in (*recipe.data.train, *extras, *recipe.data.raw)
-    ]
-    return [source.model_dump() for source in declared]
 
 
 def _require_frozen(run: Run) -> None:
     """The student must leave all that the production pipeline does as it was."""
     settings = run.recipe.production
     texts = list(_unseen_first(run))
-    student = accelerate(run.load(run.model("student")))
-    # A production pipeline that we trained has only ever run with the fast runtime.
-    original = run.load(settings.pipeline or run.model("production"))
-    original = original if settings.pipeline else accelerate(original)
+    student, production = map(run.load_as_packaged, ("student", "production"))
+    original = run.load(settings.pipeline) if settings.pipeline else production
     changes = refused = count_changes(original, student, texts)
     if changes and settings.old_parser == "drop":
         msg.warn(f"Dropping the old parser changed {describe_changes(changes)}")
-        refused = count_changes(run.load(run.model("production")), student, texts)
+        refused = count_changes(production, student, texts)
     words = sum(len(text.split()) for text in texts)
     write_json(run.metrics / "frozen.json", {"words": words, "changes": changes})
     if refused:
@@ -125,7 +120,7 @@ def _unseen_first(run: Run) -> Iterator[str]:
 
 def install(run: Run) -> None:
     """An installed package silently wins over a folder of its name, so it must be this one."""
-    name, wheel = run.recipe.package_name, _wheel(run)
+    name, wheel = run.recipe.package_name, wheel_file(run)
     if not wheel.exists():
         raise InputError(f"{wheel} is missing. Run the step `package` first.")
     installed = installed_origin(name)
@@ -141,7 +136,7 @@ def install(run: Run) -> None:
 
 
 def _print_summary(run: Run) -> None:
-    scores = {role: read_json(_scores_file(run, role)) for role in ROLES}
+    scores = {role: read_json(scores_file(run, role)) for role in ROLES}
     rows = [(role, *(f"{scores[role][metric]:.2f}" for metric in METRICS)) for role in ROLES]
     print(f"\nOfficial scores from raw test text, recipe '{run.name}':")
     msg.table(rows, header=("", *METRICS), divider=True, aligns=("l", "r", "r", "r", "r"))
@@ -153,9 +148,13 @@ def _print_summary(run: Run) -> None:
         )
 
 
-def _scores_file(run: Run, role: str) -> Path:
+def scores_file(run: Run, role: str) -> Path:
     return run.metrics / f"{role}.json"
 
 
-def _wheel(run: Run) -> Path:
+def parses_file(run: Run, role: str) -> Path:
+    return run.metrics / f"{role}.conllu"
+
+
+def wheel_file(run: Run) -> Path:
     return run.packages / f"{run.recipe.package_name}-{run.recipe.package.version}-py3-none-any.whl"

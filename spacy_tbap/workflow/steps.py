@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from . import check, preparation, release, students, teaching
+from . import assets, check, preparation, release, report, scaling, students, teaching
 from .project import Run
 
 STEPS: dict[str, Callable[[Run], None]] = {
+    "assets": assets.assets,
     "check": check.check,
     "production": preparation.production,
     "convert": preparation.convert_treebanks,
@@ -15,5 +16,7 @@ STEPS: dict[str, Callable[[Run], None]] = {
     "student": students.student,
     "evaluate": release.evaluate_all,
     "package": release.package,
+    "report": report.report,
     "install": release.install,
+    "curve": scaling.curve,
 }

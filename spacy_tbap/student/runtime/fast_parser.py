@@ -41,7 +41,9 @@ class Head:
     """From token vectors to the scores of moves."""
 
     def __init__(self, model: Node) -> None:
-        self.layers = linear, lower, upper = model.layers[0].layers[-1], *model.layers[1:]
+        tok2vec, lower, upper = model.layers
+        linear = tok2vec.layers[-1]
+        self.layers = linear, lower, upper
         self.slots, self.hidden, self.pieces, _ = lower.get_param("W").shape
         # Rows run over the state's slots, then the pieces, then the hidden units.
         self.lower = lower.get_param("W").transpose(0, 2, 1, 3).reshape(-1, lower.get_dim("nI"))
