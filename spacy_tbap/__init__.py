@@ -1,3 +1,3 @@
 """Fast, accurate dependency parsers for frozen spaCy pipelines, taught by a transformer."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

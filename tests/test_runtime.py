@@ -141,8 +141,8 @@ def test_old_arcs_are_all_replaced(fast):
 )
 def test_whitespace_roots_and_lifted_arcs_are_mended(words, heads, labels, expected):
     doc = Doc(spacy.blank("es").vocab, words)
-    ids = numpy.array([doc.vocab.strings.add(label) for label in labels], dtype="uint64")
-    write_trees([doc], numpy.array(heads), ids, doc.vocab.strings)
+    ids = [doc.vocab.strings.add(label) for label in labels]
+    write_trees([doc], heads, ids, doc.vocab.strings)
     assert [token.head.i for token in doc] == expected
     assert_trees(doc, whitespace_heads=True)
     assert "||" not in "".join(token.dep_ for token in doc)

@@ -24,7 +24,7 @@ _TEMPLATE = Path(__file__).with_name("report.html")
 _TIMED_WORDS = {"teacher": 1000, "baseline": 50_000, "student": 50_000}
 _LABELS = 20  # the commonest
 _TREES = {"better": 3, "worse": 2}
-_TREE_WORDS = range(4, 14)
+_TREE_WORDS = range(4, 11)  # these fit a laptop screen
 
 
 def report(run: Run) -> None:

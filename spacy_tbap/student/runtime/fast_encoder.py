@@ -16,7 +16,10 @@ from thinc.api import NumpyOps
 OPS: Any = NumpyOps()
 Node = Any  # a Thinc layer; its array types refuse NumPy's indexing
 CACHE_ROWS = 1 << 15  # word types whose embeddings are kept
+_FEW_WORDS = 32  # not worth a search for repeats
 _BLOCK_WORDS = 384  # a layer's arrays for this many words stay in the processor's cache
+
+_KEY_FACTORS = numpy.full(64, 0x9E3779B97F4A7C15, dtype="uint64").cumprod()
 
 T = TypeVar("T")
 
@@ -79,11 +82,7 @@ def windows(vectors: ndarray, reach: int) -> ndarray:
 
 def word_keys(features: ndarray) -> ndarray:
     """One odd 64-bit hash for each row of attributes."""
-    keys = numpy.zeros(len(features), dtype="uint64")
-    for column in features.T:
-        keys += column
-        keys *= numpy.uint64(0x9E3779B97F4A7C15)
-    return keys | numpy.uint64(1)
+    return features @ _KEY_FACTORS[: features.shape[1]] | numpy.uint64(1)
 
 
 class Encoder:
@@ -147,15 +146,19 @@ class CachingEncoder(Encoder):
             missing = numpy.flatnonzero(self.keys[slots] != keys)
         if not len(missing):
             return embeddings
-        _, firsts, repeats = numpy.unique(keys[missing], return_index=True, return_inverse=True)
-        new = missing[firsts]
+        new, repeats = missing, None
+        if len(missing) > _FEW_WORDS:
+            _, firsts, repeats = numpy.unique(keys[new], return_index=True, return_inverse=True)
+            new = missing[firsts]
         for start in range(0, len(new), _BLOCK_WORDS):
             block = new[start : start + _BLOCK_WORDS]
             embeddings[block] = self.mixer(self.look_up(self.table_rows(features[block]))).T
-        embeddings[missing] = embeddings[new[repeats]]
-        kept = new[numpy.unique(slots[new], return_index=True)[1]]  # one word to a slot
+        if repeats is not None:
+            embeddings[missing] = embeddings[new[repeats]]
         with self.lock:
-            self.keys[slots[kept]], self.embeddings[slots[kept]] = keys[kept], embeddings[kept]
+            self.keys[slots[new]] = keys[new]
+            kept = new[self.keys[slots[new]] == keys[new]]  # words can compete for a slot
+            self.embeddings[slots[kept]] = embeddings[kept]
         return embeddings
 
 

@@ -1,8 +1,8 @@
 """spaCy's parser, with its network in NumPy and many sentences stepping through it together."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -56,6 +56,7 @@ class Head:
         self.joined[:, -1] += bias.ravel()
         self.upper, self.upper_bias = upper.get_param("W").T.copy(), upper.get_param("b").copy()
         self.upper_bias[list(model.attrs["unseen_classes"])] = _NEVER
+        self._upper_with_bias = numpy.vstack([self.upper, self.upper_bias])
         self._offsets = numpy.arange(self.slots, dtype="int32") + self.slots
         self._step_model = SimpleNamespace(state2vec=SimpleNamespace(nF=self.slots))
 
@@ -80,6 +81,25 @@ class Head:
         scores = hidden @ self.upper
         scores += self.upper_bias
         return scores
+
+    def lone_scorer(self, table: ndarray) -> Callable[[list[StateClass]], ndarray]:
+        """The three steps above for one state, where each call to NumPy costs more than its work."""
+        token_ids, step_model = ParserStepModel.get_token_ids, self._step_model
+        strides, offsets = numpy.full_like(self._offsets, self.slots), self._offsets
+        ones, sums = numpy.ones(self.slots, dtype="f"), numpy.empty(table.shape[1], dtype="f")
+        first, second, *others = sums.reshape(self.pieces, self.hidden)
+        hidden, upper = numpy.ones((1, self.hidden + 1), dtype="f"), self._upper_with_bias
+        best = hidden[0, :-1]
+
+        def score(states: list[StateClass]) -> ndarray:
+            rows = token_ids(step_model, states)[0] * strides + offsets
+            ones.dot(table.take(rows, 0), sums)
+            numpy.maximum(first, second, out=best)
+            for piece in others:
+                numpy.maximum(best, piece, out=best)
+            return hidden.dot(upper)
+
+        return score
 
 
 def with_ones(vectors: ndarray) -> ndarray:
@@ -163,27 +183,26 @@ class FastParser(DependencyParser):
         for doc in docs:
             parts += segments(doc.to_array(SENT_START).view("int64"), offset)
             offset += len(doc)
-        heads = numpy.zeros(len(vectors), dtype="int64")
-        labels = numpy.full(len(vectors), self.vocab.strings["ROOT"], dtype="uint64")
+        heads, labels = [0] * len(vectors), [self.vocab.strings["ROOT"]] * len(vectors)
         for group in _groups(parts):
-            lengths = numpy.array([part.length for part in group])
-            offsets = lengths.cumsum() - lengths
-            starts = numpy.array([part.start for part in group])
-            words = numpy.repeat(starts - offsets, lengths) + numpy.arange(lengths.sum())
-            states = list(map(StateClass, [part.boundaries for part in group], offsets.tolist()))
-            self._run(states, head, head.table(vectors[words]))
-            arcs = [state.arcs for state in states]
-            flat = [arc for own in arcs for arc in own]
-            children = numpy.array([arc["child"] for arc in flat], dtype="int64")
-            places = children + numpy.repeat(starts, list(map(len, arcs)))
-            heads[places] = numpy.array([arc["head"] for arc in flat]) - children
-            labels[places] = numpy.array([arc["label"] for arc in flat], dtype="uint64")
+            spans = [(part.start, part.start + part.length) for part in group]
+            offsets = accumulate((part.length for part in group), initial=0)
+            states = list(map(StateClass, (part.boundaries for part in group), offsets))
+            self._run(states, head, head.table(numpy.concatenate([vectors[a:b] for a, b in spans])))
+            for state, part in zip(states, group):
+                start = part.start
+                for arc in state.arcs:
+                    child = arc["child"]
+                    heads[start + child], labels[start + child] = arc["head"] - child, arc["label"]
         write_trees(docs, heads, labels, self.vocab.strings)
 
     def _run(self, states: list[StateClass], head: Head, table: ndarray) -> None:
-        while states:
+        while len(states) > 1:
             hidden = best_piece(head.candidates(table, head.rows(states)))
             states = self.transition_states(states, head.scores(hidden))
+        score_alone = head.lone_scorer(table)
+        while states:
+            states = self.transition_states(states, score_alone(states))
 
 
 def _groups(parts: list[Segment]) -> Iterator[list[Segment]]:

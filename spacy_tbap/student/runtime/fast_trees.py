@@ -10,21 +10,20 @@ from spacy.strings import StringStore
 from spacy.tokens import Doc, Token
 
 
-def write_trees(docs: Sequence[Doc], heads: ndarray, labels: ndarray, strings: StringStore) -> None:
-    """Replace every arc of the docs. Heads are relative, and both arrays run through all docs."""
-    is_lifted = numpy.zeros(len(labels), dtype=bool)
-    for label in set(labels.tolist()):
-        if is_decorated(strings[label]):
-            is_lifted |= labels == label
-    arcs = numpy.column_stack([heads.view("uint64"), labels])
-    start = 0
+def write_trees(
+    docs: Sequence[Doc], heads: list[int], labels: list[int], strings: StringStore
+) -> None:
+    """Replace every arc of the docs. Heads are relative, and both lists run through all docs."""
+    lifted = {label for label in set(labels) if is_decorated(strings[label])}
+    arcs = numpy.empty((len(heads), 2), dtype="uint64")
+    arcs.view("int64")[:, 0], arcs[:, 1] = heads, labels
+    end = 0
     for doc in docs:
-        own = slice(start, start + len(doc))
-        start = own.stop
+        start, end = end, end + len(doc)
         flags, is_space = doc.to_array([SENT_START, IS_SPACE]).T
-        doc.from_array([HEAD, DEP], arcs[own])
-        space_roots = numpy.flatnonzero(is_space & (heads[own] == 0)).tolist()
-        if not (space_roots or is_lifted[own].any()):
+        doc.from_array([HEAD, DEP], arcs[start:end])
+        space_roots = [i for i in is_space.nonzero()[0].tolist() if not heads[start + i]]
+        if not space_roots and lifted.isdisjoint(labels[start:end]):
             continue
         deprojectivize(doc)
         if space_roots:
