@@ -113,7 +113,7 @@ class Corpus:
             visits = [(file, share) for share in shares for file in files]
             if self.shuffle:
                 rng.shuffle(visits)
-            plan += [((i + 0.5) / len(visits), visit) for i, visit in enumerate(visits)]
+            plan += [((i + rng.random()) / len(visits), visit) for i, visit in enumerate(visits)]
         return [visit for _, visit in (sorted(plan) if self.shuffle else plan)]
 
     def _read(self, nlp: Language, file: Path, share: float, rng: random.Random) -> Iterator[Doc]:

@@ -83,7 +83,7 @@ class Head:
         return scores
 
     def lone_scorer(self, table: ndarray) -> Callable[[list[StateClass]], ndarray]:
-        """The three steps above for one state, where each call to NumPy costs more than its work."""
+        """The three steps above for one state, where a call to NumPy costs more than its work."""
         token_ids, step_model = ParserStepModel.get_token_ids, self._step_model
         strides, offsets = numpy.full_like(self._offsets, self.slots), self._offsets
         ones, sums = numpy.ones(self.slots, dtype="f"), numpy.empty(table.shape[1], dtype="f")
