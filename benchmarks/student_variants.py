@@ -2,7 +2,7 @@
 
 Run it in a project folder where the recipe's `synthesize` step has finished:
 
-python benchmarks/student_variants.py RECIPE RECIPES_FOLDER default no-tags width=96+depth=3
+python benchmarks/student_variants.py RECIPE RECIPES_FOLDER default tags width=96+depth=3
 
 The last two shards are held out. Agreement is the share of their arcs, head and label, that the
 student repeats. The test set is never read.
@@ -47,8 +47,12 @@ SETTINGS = {
     "boundaries": "corpora.train.give_boundaries",
     "crossing": "initialize.components.parser.labels.min_non_projective",
 }
-SUBWORDS, TAGS = ("PREFIX", "SUFFIX", "SHAPE"), ("POS", "TAG", "MORPH")
-FEATURES = {"default": (), "no-tags": TAGS, "no-subwords": SUBWORDS}  # what each leaves out
+# Embedding rows that each adds, or with 0 takes away.
+FEATURES = {
+    "default": {},
+    "tags": {"POS": 100, "MORPH": 1000},
+    "no-subwords": {"PREFIX": 0, "SUFFIX": 0, "SHAPE": 0},
+}
 
 
 def main(
@@ -68,7 +72,6 @@ def main(
 def try_variant(run, variant, baseline, scratch):
     parts = [part.partition("=") for part in variant.split("+")]
     values = {name: json.loads(value) for name, _, value in parts if name not in FEATURES}
-    left_out = [attr for name, _, _ in parts for attr in FEATURES.get(name, ())]
     overrides = {SETTINGS[name]: value for name, value in values.items() if name in SETTINGS}
     run.recipe.student.gold_share = values.get("gold", run.recipe.student.gold_share)
     shards, held_out = run.shards()[:-HELD_OUT_SHARDS], run.shards()[-HELD_OUT_SHARDS:]
@@ -81,7 +84,9 @@ def try_variant(run, variant, baseline, scratch):
     config["training"]["eval_frequency"] = config["training"]["max_steps"]  # no choosing on dev
     embed = config["components"]["parser"]["model"]["tok2vec"]["embed"]
     rows = dict(zip(embed["attrs"], embed["rows"]), NORM=values.get("rows", embed["rows"][0]))
-    embed["attrs"] = [attr for attr in rows if attr not in left_out]
+    for name, _, _ in parts:
+        rows.update(FEATURES.get(name, {}))
+    embed["attrs"] = [attr for attr in rows if rows[attr]]
     embed["rows"] = [rows[attr] for attr in embed["attrs"]]
     train(config, scratch / "parser")
     best = scratch / "parser/model-best"

@@ -10,7 +10,7 @@ from thinc.api import Config
 from ..errors import InputError
 
 # Passes over a corpus of 30,000 words. Four times the words need half the passes.
-_EPOCHS = {"production": 20, "teacher": 20, "baseline": 40, "student": 40}
+_EPOCHS = {"production": 20, "teacher": 20, "baseline": 40, "student": 80}
 _MIN_EPOCHS, _MAX_EPOCHS = 2, 50
 _MIN_STEPS = 10
 _EVALUATIONS = 10

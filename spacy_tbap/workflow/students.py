@@ -26,10 +26,11 @@ SIZES: dict[str, dict[str, Any]] = {
         f"{_ENCODE}.width": 96,
         f"{_ENCODE}.depth": 6,
         "components.parser.model.hidden_width": 96,
+        "training.dropout": 0.1,
     },
 }
 # A treebank alone is small enough to learn by heart.
-_BASELINE_DROPOUT = 0.2
+_BASELINE = {"training.dropout": 0.3, "corpora.train.unknown_words": 0.6}
 
 
 def baseline(run: Run) -> None:
@@ -50,7 +51,7 @@ def require_shards(run: Run) -> list[Path]:
 def baseline_config(run: Run, overrides: dict[str, Any] = {}) -> Config:
     words = words_in(run, "train")
     epochs = epochs_for("baseline", words, run.recipe.student.baseline_epochs)
-    overrides = {"training.dropout": _BASELINE_DROPOUT, **overrides}
+    overrides = {**_BASELINE, **overrides}
     return _parser_config(run, {run.docs("train", "tokens"): 1.0}, words * epochs, overrides)
 
 
