@@ -28,7 +28,7 @@ from .schedule import epochs_for, project_config
 from .splits import make_splits
 
 # Rough words a second on two recent cores. They only serve the estimate.
-_SPEEDS = {"teacher": 500, "synthesis": 2500, "spacy": 25_000}
+_SPEEDS = {"teacher": 500, "synthesis": 2500, "spacy": 16_000}
 _WELL_KNOWN = ("de", "en", "es", "fr", "it", "nl", "pt")  # their stop words tell them apart
 _ALIGNMENT_SAMPLE = 1000  # sentences
 
