@@ -26,7 +26,6 @@ SIZES: dict[str, dict[str, Any]] = {
         f"{_ENCODE}.width": 96,
         f"{_ENCODE}.depth": 6,
         "components.parser.model.hidden_width": 96,
-        "training.dropout": 0.1,
     },
 }
 # A treebank alone is small enough to learn by heart.
@@ -67,7 +66,10 @@ def student_config(run: Run, shards: list[Path], overrides: dict[str, Any] = {})
     weights = {**dict.fromkeys(sources, 1.0), run.docs("train", "tokens"): float(repeats)}
     words = synthetic_words + repeats * gold_words
     total = words * epochs_for("student", words, settings.epochs)
-    return _parser_config(run, weights, total, overrides)
+    config = _parser_config(run, weights, total, overrides)
+    # The rate falls to zero, so the last weights are kept. Choosing on a small dev set picks noise.
+    config["training"]["eval_frequency"] = config["training"]["max_steps"]
+    return config
 
 
 def _parser_config(
