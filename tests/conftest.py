@@ -33,6 +33,7 @@ def teacher(encoder):
     """Overfitted to the sample's first eight training sentences."""
     nlp = make_teacher(encoder)
     fit(nlp, examples_of(nlp, sample("train", 8)), 150)
+    fit(nlp, examples_of(nlp, sample("train", 8)), 60, rate=0.0005)  # to settle on any processor
     return nlp
 
 

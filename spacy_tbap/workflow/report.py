@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from spacy.language import Language
 from wasabi import msg
 
 from ..evaluation import comparison
@@ -12,6 +13,7 @@ from ..evaluation.pictures import scaling_svg, tree_svg
 from ..evaluation.speed import first_words, measure_speed
 from ..files import replacing
 from ..synthesis.folder import MANIFEST
+from ..treebank.docs import TAG_ATTRS, copy_attrs
 from ..treebank.reading import read_treebank
 from ..treebank.sentence import Sentence
 from .assets import data_sources
@@ -75,7 +77,16 @@ def _contents(run: Run) -> dict[str, Any]:
 
 def _speed(run: Run, role: str) -> dict[str, float]:
     texts = list(first_words(gold_texts(run, "test", "dev"), _TIMED_WORDS[role]))
-    return measure_speed(partial(run.load_as_packaged, role), texts)
+    load = partial(_load_teacher, run) if role == "teacher" else partial(run.load_as_packaged, role)
+    return measure_speed(load, texts)
+
+
+def _load_teacher(run: Run) -> Language:
+    """Behind the production pipeline, as it is scored: it may need the tags."""
+    teacher, production = map(run.load_as_packaged, ("teacher", "production"))
+    given = ["SENT_START", *TAG_ATTRS]
+    teacher.tokenizer = lambda text: copy_attrs(production(text), given, teacher.vocab)
+    return teacher
 
 
 def _megabytes(*paths: Path) -> float:

@@ -7,12 +7,12 @@ from spacy.attrs import DEP, HEAD, SENT_START
 from spacy.pipeline import AttributeRuler
 from spacy.tokens import Doc
 
-_NO_START = 2**64 - 1  # -1, as the unsigned number that a rule takes
+from .fast_trees import NO_START
 
 CLEAR_ARCS: dict[str, Any] = {"patterns": [[{}]], "attrs": {"HEAD": 0, "DEP": ""}, "index": 0}
 CLOSE_BOUNDARIES: dict[str, Any] = {
     "patterns": [[{"IS_SENT_START": False}]],
-    "attrs": {"SENT_START": _NO_START},
+    "attrs": {"SENT_START": NO_START},
     "index": 0,
 }
 
@@ -26,6 +26,6 @@ class FastRuler(AttributeRuler):
             doc.from_array([HEAD, DEP], numpy.zeros((len(doc), 2), dtype="uint64"))
         if CLOSE_BOUNDARIES in rules:
             flags = doc.to_array(SENT_START)
-            flags[flags == 0] = _NO_START
+            flags[flags == 0] = NO_START
             doc.from_array([SENT_START], flags)
         return doc
