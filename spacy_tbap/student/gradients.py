@@ -35,9 +35,7 @@ def encode(
     _, firsts, types = numpy.unique(word_keys(features), return_index=True, return_inverse=True)
     rows = encoder.table_rows(features[firsts])
     embeddings, backward_mixer = _apply(encoder.mixer, encoder.look_up(rows))
-    places = encoder.places(list(map(len, docs)))
-    padded = numpy.zeros((places[-1] + 1 + encoder.margin, encoder.width), dtype="f")
-    padded[places] = embeddings.T[types]
+    padded, places = encoder.pad(embeddings.T[types], list(map(len, docs)))
     vectors = padded.T.copy()
     embedding_mask = dropout(vectors)
     reach, width = encoder.reach, encoder.width

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from spacy.language import Language
+from spacy.tokenizer import Tokenizer
 
 from .fast_encoder import is_known_encoder
 from .fast_parser import FastParser, is_known_parser
@@ -11,6 +12,7 @@ from .fast_ruler import FastRuler
 from .fast_taggers import FastMorphologizer, FastSenter, FastTok2Vec
 
 OFF_SWITCH = "SPACY_TBAP_FAST"
+_TOKENIZER_CACHE = 50_000  # strings between spaces, where spaCy keeps 10,000
 _TAGGERS = {"senter": FastSenter, "morphologizer": FastMorphologizer}
 
 
@@ -19,6 +21,9 @@ def accelerate(nlp: Language) -> Language:
     if os.environ.get(OFF_SWITCH, "").lower() in ("0", "false", "no", "off"):
         return nlp
     trained = nlp.meta.get("tbap", {}).get("trained", [])
+    tokenizer: Any = nlp.tokenizer
+    if "tok2vec" in trained and type(tokenizer) is Tokenizer:
+        tokenizer.max_cache_size = _TOKENIZER_CACHE
     components: list[tuple[str, Any]] = nlp._components  # no public call swaps in an object
     for place, (name, pipe) in enumerate(components):
         if name not in trained or (hasattr(pipe, "model") and pipe.model.ops.device_type != "cpu"):

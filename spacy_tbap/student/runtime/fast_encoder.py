@@ -5,6 +5,7 @@ Arrays have a column for each word, so that maxout and layer norm run over conti
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import Any, Generic, TypeVar
 
 import numpy
@@ -52,7 +53,7 @@ class Layer:
         self.average = numpy.full(self.width, 1 / self.width, dtype="f")
 
     def __call__(self, inputs: ndarray) -> ndarray:
-        outputs = self.candidates(inputs).max(axis=0)
+        outputs = reduce(numpy.maximum, self.candidates(inputs))
         self.standardize(outputs)
         outputs *= self.gain
         outputs += self.shift
@@ -109,10 +110,13 @@ class Encoder:
         sums = [OPS.gather_add(t.get_param("E"), own) for t, own in zip(self.tables, rows)]
         return numpy.concatenate([*sums, numpy.ones((len(rows[0]), 1), dtype="f")], axis=1).T
 
-    def places(self, lengths: Sequence[int]) -> ndarray:
-        """Where the words lie once each doc has a margin of zeros, as spaCy gives it."""
+    def pad(self, embeddings: ndarray, lengths: Sequence[int]) -> tuple[ndarray, ndarray]:
+        """Give each doc a margin of zeros, as spaCy does. Also returns where the words now lie."""
         margins = self.margin * numpy.arange(1, len(lengths) + 1)
-        return numpy.arange(sum(lengths)) + numpy.repeat(margins, lengths)
+        places = numpy.arange(len(embeddings)) + margins.repeat(lengths)
+        padded = numpy.zeros((places[-1] + 1 + self.margin, self.width), dtype="f")
+        padded[places] = embeddings
+        return padded, places
 
 
 class CachingEncoder(Encoder):
@@ -126,9 +130,8 @@ class CachingEncoder(Encoder):
 
     def __call__(self, docs: Sequence[Doc]) -> ndarray:
         """(words, width) for all the docs, of which at least one has a word."""
-        places = self.places([len(doc) for doc in docs])
-        padded = numpy.zeros((places[-1] + 1 + self.margin, self.width), dtype="f")
-        padded[places] = self._embed(numpy.concatenate([self.features(doc) for doc in docs]))
+        embeddings = self._embed(numpy.concatenate([self.features(doc) for doc in docs]))
+        padded, places = self.pad(embeddings, list(map(len, docs)))
         encoded = numpy.empty_like(padded)
         for start in range(0, len(padded) - 2 * self.margin, _BLOCK_WORDS):
             vectors = padded[start : start + _BLOCK_WORDS + 2 * self.margin].T.copy()
@@ -136,13 +139,13 @@ class CachingEncoder(Encoder):
                 inputs, vectors = vectors, layer(windows(vectors, self.reach))
                 vectors += inputs[:, self.reach : self.reach + vectors.shape[1]]
             encoded[start : start + vectors.shape[1]] = vectors.T
-        return encoded[places - self.margin]
+        return encoded.take(places - self.margin, 0)
 
     def _embed(self, features: ndarray) -> ndarray:
         keys = word_keys(features)
         slots = (keys >> numpy.uint64(32)).astype("intp") % CACHE_ROWS
         with self.lock:
-            embeddings = self.embeddings[slots]
+            embeddings = self.embeddings.take(slots, 0)
             missing = numpy.flatnonzero(self.keys[slots] != keys)
         if not len(missing):
             return embeddings

@@ -16,7 +16,7 @@ from spacy.tokens import Doc
 from spacy.util import minibatch
 from spacy.vocab import Vocab
 
-from .fast_encoder import OPS, CachingEncoder, Derived, Node, is_known_encoder
+from .fast_encoder import CachingEncoder, Derived, Node, is_known_encoder
 from .fast_trees import write_trees
 
 _GROUP_WORDS = 2000  # parsed together; more would push their table out of the processor's cache
@@ -56,7 +56,7 @@ class Head:
         self.joined[:, -1] += bias.ravel()
         self.upper, self.upper_bias = upper.get_param("W").T.copy(), upper.get_param("b").copy()
         self.upper_bias[list(model.attrs["unseen_classes"])] = _NEVER
-        self._upper_with_bias = numpy.vstack([self.upper, self.upper_bias])
+        self._ones = numpy.ones(self.slots, dtype="f")
         self._offsets = numpy.arange(self.slots, dtype="int32") + self.slots
         self._step_model = SimpleNamespace(state2vec=SimpleNamespace(nF=self.slots))
 
@@ -75,7 +75,9 @@ class Head:
         return rows
 
     def candidates(self, table: ndarray, rows: ndarray) -> ndarray:
-        return OPS.gather_add(table, rows).reshape(-1, self.pieces, self.hidden)
+        """(states, pieces, hidden). A product with ones adds up faster than Thinc's gather_add."""
+        parts = table.take(rows.T, 0).reshape(self.slots, -1)
+        return self._ones.dot(parts).reshape(-1, self.pieces, self.hidden)
 
     def scores(self, hidden: ndarray) -> ndarray:
         scores = hidden @ self.upper
@@ -86,7 +88,7 @@ class Head:
         """The three steps above for one state, where a call to NumPy costs more than its work."""
         token_ids, step_model = ParserStepModel.get_token_ids, self._step_model
         strides, offsets = numpy.full_like(self._offsets, self.slots), self._offsets
-        ones, sums = numpy.ones(self.slots, dtype="f"), numpy.empty(table.shape[1], dtype="f")
+        ones, sums = self._ones, numpy.empty(table.shape[1], dtype="f")
         first, second, *others = sums.reshape(self.pieces, self.hidden)
         hidden, upper = numpy.ones((1, self.hidden + 1), dtype="f"), self._upper_with_bias
         best = hidden[0, :-1]
@@ -100,6 +102,10 @@ class Head:
             return hidden.dot(upper)
 
         return score
+
+    @cached_property
+    def _upper_with_bias(self) -> ndarray:
+        return numpy.vstack([self.upper, self.upper_bias])
 
 
 def with_ones(vectors: ndarray) -> ndarray:
