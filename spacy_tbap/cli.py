@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 from spacy.cli._util import parse_config_overrides, show_validation_error
-from spacy.language import Language
-from spacy.util import is_package, load_config
+from spacy.util import load_config
 from wasabi import msg
 
 from .errors import InputError
@@ -16,7 +15,7 @@ from .evaluation import scoring, speed
 from .files import STDIN, file_kind, rereadable
 from .pipelines import import_code, load_pipeline, select_device
 from .progress import progress_bar
-from .student.runtime.fast import accelerate
+from .student.production import load_as_packaged
 from .synthesis import runner
 from .synthesis.folder import describe_corpus
 from .synthesis.raw_text import Layout, RawFormat, read_paragraphs
@@ -199,7 +198,7 @@ def benchmark(
     if not texts:
         raise InputError(f"{file}: there is no text in it")
     import_code(code)
-    figures = speed.measure_speed(lambda: _load_as_packaged(pipeline), texts)
+    figures = speed.measure_speed(lambda: load_as_packaged(pipeline), texts)
     msg.table({speed.LABELS[name]: f"{figure:,}" for name, figure in figures.items()})
     if output:
         write_json(output, figures)
@@ -238,13 +237,8 @@ def _load_parser(
 ) -> TreebankParser:
     select_device(gpu_id)
     import_code(code)
-    first = _load_as_packaged(production) if production else None
-    return TreebankParser(_load_as_packaged(name), first)
-
-
-def _load_as_packaged(name: str) -> Language:
-    """A student's folder gets the runtime that its wheel would bring."""
-    return load_pipeline(name) if is_package(name) else accelerate(load_pipeline(name))
+    first = load_as_packaged(production) if production else None
+    return TreebankParser(load_as_packaged(name), first)
 
 
 def main() -> None:

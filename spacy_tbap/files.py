@@ -107,8 +107,7 @@ def fingerprint(settings: object, paths: Iterable[Path] = ()) -> str:
         for file in _visible_files(path) if path.is_dir() else [path]:
             digest.update(os.fsencode(f"{file.relative_to(path).as_posix()}\0"))
             with file.open("rb") as stream:
-                while block := stream.read(1 << 20):
-                    digest.update(block)
+                hashlib.file_digest(stream, lambda: digest)
     return digest.hexdigest()
 
 

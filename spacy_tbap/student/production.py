@@ -6,8 +6,10 @@ from typing import Any
 
 from spacy.language import Language
 from spacy.pipeline import SentenceRecognizer
+from spacy.util import is_package
 
 from ..pipelines import load_pipeline
+from .runtime.fast import accelerate
 from .runtime.fast_ruler import CLEAR_ARCS, CLOSE_BOUNDARIES
 
 STUDENT = "parser"
@@ -49,6 +51,12 @@ def load_for_use(folder: Path) -> Language:
     for section in ("paths", "corpora", "training", "initialize"):
         nlp.config[section] = defaults[section]
     return nlp
+
+
+def load_as_packaged(name: str | Path) -> Language:
+    """A student's folder gets the runtime that its wheel would bring."""
+    nlp = load_pipeline(name)
+    return nlp if isinstance(name, str) and is_package(name) else accelerate(nlp)
 
 
 def add_student(nlp: Language, trained: Language, annotations: set[str]) -> None:

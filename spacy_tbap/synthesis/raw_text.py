@@ -4,7 +4,7 @@ import heapq
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
 
 from ..errors import InputError
@@ -15,7 +15,7 @@ _NOT_PROSE = (".csv", ".tsv", ".conllu", ".conll", ".spacy", ".html", ".xml")
 _OPEN_FILES = 64  # of one folder at a time
 
 
-class Layout(str, Enum):
+class Layout(StrEnum):
     PARAGRAPHS = "paragraphs"  # a line is a paragraph
     WRAPPED = "wrapped"  # a blank line ends a paragraph
     SENTENCES = "sentences"  # a line is a sentence

@@ -27,7 +27,7 @@ _BATCH_CHARACTERS = 100_000
 def add_trees(parser: Language, docs: Iterable[Doc]) -> Iterator[Doc]:
     """Give the docs the parser's heads and labels, and change nothing else about them."""
     originals, for_copies = tee(docs)
-    copies = (_unparsed_copy(doc, parser) for doc in for_copies)
+    copies = (unparsed_copy(doc, parser) for doc in for_copies)
     for doc, parsed in zip(originals, pipe(parser, copies)):
         _require_trees(parsed, len(doc))
         sentences = list(parsed.sents)
@@ -40,7 +40,7 @@ def add_trees(parser: Language, docs: Iterable[Doc]) -> Iterator[Doc]:
         yield doc
 
 
-def _unparsed_copy(doc: Doc, parser: Language) -> Doc:
+def unparsed_copy(doc: Doc, parser: Language) -> Doc:
     """Old arcs stay behind, because spaCy's parser can leave cycles on top of them."""
     copy = copy_attrs(doc, ["NORM", *TAG_ATTRS], parser.vocab)
     if len(doc) and doc.has_annotation("SENT_START"):

@@ -14,8 +14,8 @@ from wasabi import msg
 from ..errors import InputError
 from ..files import find_files, fingerprint, replacing
 from ..pipelines import import_code, load_pipeline
-from ..student.runtime.fast import accelerate
-from ..synthesis.folder import MANIFEST
+from ..student.production import load_as_packaged
+from ..synthesis.folder import MANIFEST, Receipt
 from ..synthesis.raw_text import RAW_KINDS
 from ..treebank.reading import read_treebank
 from ..treebank.sentence import Sentence
@@ -76,6 +76,9 @@ class Run:
     def model(self, role: str) -> Path:
         return self.training / role / "model-best"
 
+    def stamp(self, step: str) -> Path:
+        return self.training / "stamps" / step
+
     def raw_files(self) -> list[Path]:
         return [file for path in self.recipe.data.raw for file in find_files(path, RAW_KINDS)]
 
@@ -85,6 +88,9 @@ class Run:
         names = read_json(manifest).get("shards", []) if manifest.exists() else []
         return [self.synthetic / name for name in names]
 
+    def receipt(self, shard: Path) -> Receipt:
+        return Receipt(**read_json(self.synthetic / f"{shard.stem}.json"))
+
     def sentences(self, *splits: str) -> list[Sentence]:
         return list(read_treebank(*map(self.split, splits)))
 
@@ -93,7 +99,8 @@ class Run:
         return load_pipeline(pipeline)
 
     def load_as_packaged(self, role: str) -> Language:
-        return accelerate(self.load(self.model(role)))
+        import_code(self.code)
+        return load_as_packaged(self.model(role))
 
     def step(
         self,
@@ -109,7 +116,7 @@ class Run:
         for path in inputs:
             if not path.exists():
                 raise InputError(f"{path} is missing. The workflow `all` runs the steps in order.")
-        stamp = self.training / "stamps" / name
+        stamp = self.stamp(name)
         current = fingerprint(settings, inputs)
         if all(path.exists() for path in [stamp, *outputs]) and stamp.read_text() == current:
             msg.info(f"Skipping '{name}': nothing changed")

@@ -13,14 +13,14 @@ from ..evaluation.pictures import scaling_svg, tree_svg
 from ..evaluation.speed import first_words, measure_speed
 from ..files import replacing
 from ..synthesis.folder import MANIFEST
-from ..treebank.docs import TAG_ATTRS, copy_attrs
+from ..treebank.parsing import unparsed_copy
 from ..treebank.reading import read_treebank
 from ..treebank.sentence import Sentence
 from .assets import data_sources
 from .preparation import gold_texts
 from .project import Run, read_json
 from .release import ROLES, parses_file, scores_file, wheel_file
-from .scaling import scaling_file, student_stamp
+from .scaling import scaling_file
 
 _TEMPLATE = Path(__file__).with_name("report.html")
 _TIMED_WORDS = {"teacher": 1000, "baseline": 50_000, "student": 50_000}
@@ -84,8 +84,7 @@ def _speed(run: Run, role: str) -> dict[str, float]:
 def _load_teacher(run: Run) -> Language:
     """Behind the production pipeline, as it is scored: it may need the tags."""
     teacher, production = map(run.load_as_packaged, ("teacher", "production"))
-    given = ["SENT_START", *TAG_ATTRS]
-    teacher.tokenizer = lambda text: copy_attrs(production(text), given, teacher.vocab)
+    teacher.tokenizer = lambda text: unparsed_copy(production(text), teacher)
     return teacher
 
 
@@ -95,7 +94,7 @@ def _megabytes(*paths: Path) -> float:
 
 def _curve(run: Run, scores: dict[str, Any]) -> str | None:
     curve = read_json(scaling_file(run)) if scaling_file(run).exists() else None
-    if not curve or curve["student"] != student_stamp(run):
+    if not curve or curve["student"] != run.stamp("student").read_text():
         return None
     return scaling_svg(curve["points"], scores["baseline"]["LAS"], scores["teacher"]["LAS"])
 

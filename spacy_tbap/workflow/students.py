@@ -9,12 +9,11 @@ from thinc.api import Config
 from ..errors import InputError
 from ..pipelines import select_device
 from ..student.production import add_student, load_for_use
-from ..synthesis.folder import MANIFEST
 from ..treebank.docs import TAG_ATTRS
 from ..treebank.multiword import META_KEY
 from .check import words_in
 from .preparation import multiword_table, production_annotations, save_pipeline
-from .project import Run, read_json
+from .project import Run
 from .schedule import epochs_for, scheduled_config
 from .training import train
 
@@ -25,6 +24,7 @@ SIZES: dict[str, dict[str, Any]] = {
     "accurate": {
         f"{_ENCODE}.width": 96,
         f"{_ENCODE}.depth": 6,
+        f"{_ENCODE}.maxout_pieces": 3,
         "components.parser.model.hidden_width": 96,
     },
 }
@@ -56,13 +56,13 @@ def baseline_config(run: Run, overrides: dict[str, Any] = {}) -> Config:
 
 def student_config(run: Run, shards: list[Path], overrides: dict[str, Any] = {}) -> Config:
     """For all of the synthetic corpus's shards, or for some."""
-    settings, every = run.recipe.student, run.shards()
-    synthetic_words = read_json(run.synthetic / MANIFEST)["words"] * len(shards) / len(every)
+    settings = run.recipe.student
+    synthetic_words = sum(run.receipt(shard).words for shard in shards)
     gold_words = words_in(run, "train")
     # Gold trees are repeated up to their share, and each is seen at least once an epoch.
     wanted = synthetic_words * settings.gold_share / (1 - settings.gold_share)
     repeats = max(1, round(wanted / gold_words)) if settings.gold_share else 0
-    sources = [run.synthetic] if shards == every else shards
+    sources = [run.synthetic] if shards == run.shards() else shards
     weights = {**dict.fromkeys(sources, 1.0), run.docs("train", "tokens"): float(repeats)}
     words = synthetic_words + repeats * gold_words
     total = words * epochs_for("student", words, settings.epochs)

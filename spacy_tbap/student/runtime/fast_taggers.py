@@ -49,7 +49,8 @@ class FastSenter(SentenceRecognizer):
 
 
 class FastMorphologizer(Morphologizer):
-    _known: tuple[Vocab, dict[str, str], ndarray] | None = None
+    # A row of POS and MORPH for each label, and what the rows were made from.
+    _ids: tuple[object, ndarray] | None = None
 
     def predict(self, docs: Any) -> Any:
         return _best_labels(self, docs) or super().predict(docs)
@@ -62,14 +63,13 @@ class FastMorphologizer(Morphologizer):
                 doc.from_array([POS, MORPH], self._tag_ids(doc.vocab)[guess])
 
     def _tag_ids(self, vocab: Vocab) -> ndarray:
-        """A row for each label. A sourced component meets docs of another vocabulary."""
-        pos, morph = self.cfg["labels_pos"], self.cfg["labels_morph"]
-        known = self._known
-        is_same = known and known[0] is vocab and known[1] is morph and len(known[2]) == len(morph)
-        if known is None or not is_same:
+        """Made anew for new labels, or for the other vocabulary that a sourced component meets."""
+        source, known = (vocab, self.labels), self._ids
+        if known is None or known[0] != source:
+            pos, morph = self.cfg["labels_pos"], self.cfg["labels_morph"]
             ids = [(pos[label], vocab.morphology.add(morph[label])) for label in self.labels]
-            known = self._known = (vocab, morph, numpy.array(ids, dtype="uint64"))
-        return known[2]
+            known = self._ids = (source, numpy.array(ids, dtype="uint64"))
+        return known[1]
 
 
 def by_doc(rows: ndarray, docs: Sequence[Doc]) -> Iterator[ndarray]:
