@@ -30,7 +30,8 @@ def tree_svg(sentence: Sentence) -> str:
 
 def scaling_svg(points: list[dict[str, Any]], baseline: float, teacher: float) -> str:
     """The paper's Figure 3: LAS against the number of synthetic sentences."""
-    from matplotlib.figure import Figure  # slow to import, and rarely needed
+    from matplotlib import rc_context  # slow to import, and rarely needed
+    from matplotlib.figure import Figure
 
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes = figure.subplots()
@@ -42,5 +43,6 @@ def scaling_svg(points: list[dict[str, Any]], baseline: float, teacher: float) -
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
     axes.minorticks_off()
     axes.legend(frameon=False, loc="center right")
-    figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None})
+    with rc_context({"svg.hashsalt": "scaling"}):  # or the same points give another file
+        figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None})
     return svg.getvalue()[svg.getvalue().index("<svg") :]

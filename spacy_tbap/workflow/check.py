@@ -169,7 +169,7 @@ def _print_report(report: dict[str, Any]) -> None:
         ),
         ("words that match a token", f"{report['aligned_words']:.1f}%"),
         ("best LAS on these tokens", f"{report['ceiling']:.1f} (dev)"),
-        ("estimated time", f"{report['minutes']} minutes on two cores with a base-size encoder"),
+        ("estimated time", f"{report['minutes']} minutes on two recent cores, with a base encoder"),
     ]
     msg.table(rows, max_col=80)
     if report["labels_lost"] or report["labels_gained"]:
