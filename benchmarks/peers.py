@@ -2,7 +2,7 @@
 
 pip install ufal.udpipe, install en_core_web_sm, and in a project folder where RECIPE has run:
 
-python benchmarks/peers.py RECIPE TEXT ENGLISH_TEXT [--also FOLDER]
+python benchmarks/peers.py RECIPE TEXT ENGLISH_TEXT [--accurate FOLDER] [--output FILE.json]
 
 Give texts of one kind, such as Wikipedia. Their last paragraphs are used, since synthesis takes
 the first. Each pipeline is loaded anew for each round, and runs with its default batch size.
@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import spacy
+import srsly
 import typer
 from threadpoolctl import threadpool_limits
 from ufal import udpipe
@@ -22,15 +23,17 @@ from spacy_tbap.student.runtime.fast import accelerate
 from spacy_tbap.synthesis.raw_text import RawFormat, read_paragraphs
 
 SAME_JOB = ["tok2vec", "tagger", "parser"]
+FIGURES = ["words_per_second", "sentence_milliseconds"]
 LONG_DOC_WORDS = 100_000
-SLOW_WORDS = {"UDPipe 1": 20_000, "teacher": 3_000}  # enough to time these
+SLOW_WORDS = {"udpipe": 20_000, "teacher": 3_000}  # enough to time these
 
 
 def main(
     recipe: str,
     text: Path,
     english_text: Path,
-    also: list[Path] = [],
+    accurate: Path | None = None,
+    output: Path | None = None,
     words: int = WORDS,
     rounds: int = 3,
 ):
@@ -41,30 +44,31 @@ def main(
     systems = {
         "en_core_web_sm": (peer, english),
         "student": (partial(load_fast, student), own),
-        **{str(folder): (partial(load_fast, folder), own) for folder in also},
+        **({"accurate": (partial(load_fast, accurate), own)} if accurate else {}),
     }
     found = {name: [] for name in systems}
     for _ in range(rounds):
         for name, (load, texts) in systems.items():
             found[name].append(measure_speed(load, texts))
-    rows = {
-        name: [
-            statistics.median(speed["words_per_second"] for speed in found[name]),
-            statistics.median(speed["sentence_milliseconds"] for speed in found[name]),
-            long_doc_speed(*systems[name]),
-        ]
-        for name in systems
-    }
     teacher = Path("training", recipe, "teacher/model-best")
-    for name, folder in {"student, stock spaCy": student, "teacher": teacher}.items():
+    for name, folder in {"stock": student, "teacher": teacher}.items():
         texts = list(first_words(own, SLOW_WORDS.get(name, words)))
-        speed = measure_speed(partial(spacy.load, folder), texts)
-        rows[name] = [speed["words_per_second"], speed["sentence_milliseconds"]]
-    rows["UDPipe 1"] = [udpipe_speed(recipe, list(first_words(own, SLOW_WORDS["UDPipe 1"])))]
-    print("| | Words a second | Times en_core_web_sm | One sentence, ms | Long doc, words/s |")
-    for name, (speed, *rest) in rows.items():
-        ratio = speed / rows["en_core_web_sm"][0]
-        print(f"| {name} | {speed:,.0f} | {ratio:.2f} | {' | '.join(f'{n:,}' for n in rest)} |")
+        found[name] = [measure_speed(partial(spacy.load, folder), texts)]
+    rows = {
+        name: {key: statistics.median(speed[key] for speed in speeds) for key in FIGURES}
+        for name, speeds in found.items()
+    }
+    for name in systems:
+        rows[name]["long_doc_words_per_second"] = long_doc_speed(*systems[name])
+    texts = list(first_words(own, SLOW_WORDS["udpipe"]))
+    rows["udpipe"] = {"words_per_second": round(udpipe_speed(recipe, texts))}
+    for name, row in rows.items():
+        row["ratio"] = round(
+            row["words_per_second"] / rows["en_core_web_sm"]["words_per_second"], 2
+        )
+        print(name, row)
+    if output:
+        srsly.write_json(output, rows)
 
 
 def last_words(path, words):
