@@ -234,6 +234,13 @@ def test_report_gains_a_curve_of_nested_students(copy, cli):
         assert b"non-commercial" in wheel.read("es_tbap_test-1.0.0.dist-info/METADATA")
 
 
+def test_lost_receipt_is_explained_and_made_again(copy):
+    Path("corpus/tiny/synthetic/shard-000001.json").unlink()
+    assert "receipt of shard-000001.spacy" in copy.step("student", "tiny", fails=True)
+    Path("training/tiny/stamps/synthesize").unlink()
+    assert copy.steps_that_ran("tiny", ["synthesize", "student"]) == ["synthesize"]
+
+
 def test_changed_production_output_is_not_packaged(copy):
     folder = Path("training/tiny/student/model-best")
     nlp = spacy.load(folder)

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..files import find_files, fingerprint, replacing
 from ..pipelines import import_code, load_pipeline
 from ..student.production import load_as_packaged
-from ..synthesis.folder import MANIFEST, Receipt
+from ..synthesis.folder import MANIFEST, CorpusFolder, Receipt
 from ..synthesis.raw_text import RAW_KINDS
 from ..treebank.reading import read_treebank
 from ..treebank.sentence import Sentence
@@ -88,8 +88,17 @@ class Run:
         names = read_json(manifest).get("shards", []) if manifest.exists() else []
         return [self.synthetic / name for name in names]
 
-    def receipt(self, shard: Path) -> Receipt:
-        return Receipt(**read_json(self.synthetic / f"{shard.stem}.json"))
+    def receipts(self, shards: list[Path]) -> list[Receipt]:
+        """Those of some shards, found by their file names."""
+        folder = CorpusFolder(str(self.synthetic))
+        every = map(folder.receipt, range(len(self.shards())))
+        found = {receipt.file: receipt for receipt in every if receipt}
+        if lost := [shard.name for shard in shards if shard.name not in found]:
+            raise InputError(
+                f"{self.synthetic}: the receipt of {lost[0]} is damaged or missing. "
+                f"Delete {self.stamp('synthesize')} and run the step `synthesize` again."
+            )
+        return [found[shard.name] for shard in shards]
 
     def sentences(self, *splits: str) -> list[Sentence]:
         return list(read_treebank(*map(self.split, splits)))

@@ -18,7 +18,7 @@ def curve(run: Run) -> None:
         role = "student" if part == shards else f"scaling-{count}"
         train_parser(run, role, student_config(run, part), part)
         evaluate_role(run, role)
-        size = sum(run.receipt(shard).sentences for shard in part)
+        size = sum(receipt.sentences for receipt in run.receipts(part))
         points.append({"sentences": size, **read_json(scores_file(run, role))})
     # The stamp tells the report whether the curve belongs to the present student.
     write_json(scaling_file(run), {"student": run.stamp("student").read_text(), "points": points})

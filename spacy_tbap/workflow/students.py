@@ -57,7 +57,7 @@ def baseline_config(run: Run, overrides: dict[str, Any] = {}) -> Config:
 def student_config(run: Run, shards: list[Path], overrides: dict[str, Any] = {}) -> Config:
     """For all of the synthetic corpus's shards, or for some."""
     settings = run.recipe.student
-    synthetic_words = sum(run.receipt(shard).words for shard in shards)
+    synthetic_words = sum(receipt.words for receipt in run.receipts(shards))
     gold_words = words_in(run, "train")
     # Gold trees are repeated up to their share, and each is seen at least once an epoch.
     wanted = synthetic_words * settings.gold_share / (1 - settings.gold_share)
