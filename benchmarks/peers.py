@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from ufal import udpipe
 
 from spacy_tbap.evaluation.speed import WORDS, first_words, measure_speed, seconds_for
-from spacy_tbap.student.runtime.fast import accelerate
+from spacy_tbap.student.production import load_as_packaged
 from spacy_tbap.synthesis.raw_text import RawFormat, read_paragraphs
 
 SAME_JOB = ["tok2vec", "tagger", "parser"]
@@ -43,8 +43,8 @@ def main(
     peer = partial(spacy.load, "en_core_web_sm", enable=SAME_JOB)
     systems = {
         "en_core_web_sm": (peer, english),
-        "student": (partial(load_fast, student), own),
-        **({"accurate": (partial(load_fast, accurate), own)} if accurate else {}),
+        "student": (partial(load_as_packaged, student), own),
+        **({"accurate": (partial(load_as_packaged, accurate), own)} if accurate else {}),
     }
     found = {name: [] for name in systems}
     for _ in range(rounds):
@@ -73,10 +73,6 @@ def main(
 
 def last_words(path, words):
     return list(first_words(reversed(list(read_paragraphs(path, RawFormat()))), words))
-
-
-def load_fast(folder):
-    return accelerate(spacy.load(folder))
 
 
 def long_doc_speed(load, texts):
