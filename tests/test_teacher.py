@@ -12,6 +12,7 @@ from thinc.api import Adam
 from spacy_tbap.errors import InputError
 from spacy_tbap.teacher.confidence import fit_scaling, probability
 from spacy_tbap.teacher.optimizer import update_weights
+from spacy_tbap.teacher.registry import ud_score
 from spacy_tbap.teacher.transformer import split_words
 from spacy_tbap.treebank.docs import TAG_ATTRS, copy_attrs
 
@@ -43,6 +44,21 @@ def test_saved_weights_are_safetensors(teacher_folder):
     saved = spacy.util.srsly.read_msgpack(teacher_folder / "tbap_parser/model")
     weights = spacy.util.srsly.msgpack_loads(saved["shims"][0][0])["weights"]
     assert "arc_biaffine.weight" in safetensors.torch.load(weights)
+
+
+def test_saved_weights_are_as_readable_as_the_other_files(teacher_folder):
+    weights, config = (teacher_folder / name for name in ("transformer/model", "config.cfg"))
+    assert weights.stat().st_mode == config.stat().st_mode
+
+
+def test_missing_arc_costs_the_other_docs_nothing():
+    vocab = spacy.blank("es").vocab
+    whole, partial = (
+        Doc(vocab, words=["Ana", "come", "pan"], heads=[1, 1, 1], deps=[first, "ROOT", "obj"])
+        for first in ("nsubj", "")
+    )
+    assert ud_score([Example(whole, partial), Example(whole, whole)])["dep_las"] == 1
+    assert ud_score([])["dep_las"] is None
 
 
 def test_gradient_reaches_all_four_summed_layers(encoder):

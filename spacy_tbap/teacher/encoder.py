@@ -83,6 +83,8 @@ class EncoderShim(Shim):
 
     def to_disk(self, path: str | Path) -> None:
         safetensors.torch.save_file(self._tensors(), path)
+        # safetensors lets only the owner read it, unlike the rest of the pipeline.
+        Path(path).chmod(Path(path).parent.stat().st_mode & 0o666)
 
     def _tensors(self) -> dict[str, Tensor]:
         return pack_encoder(self._model, self.tokenizer) if self.is_loaded else {}

@@ -126,6 +126,11 @@ def create_ud_scorer() -> Callable[..., dict[str, Any]]:
 
 def ud_score(examples: Iterable[Example], **settings: Any) -> dict[str, Any]:
     """Attachment scores as UD counts them: with punctuation, without label subtypes."""
+    # As one doc: a missing arc would make spaCy skip that position in all the docs after it.
+    sides = zip(*((example.predicted, example.reference) for example in examples))
+    joined = [Doc.from_docs(list(docs), exclude=["tensor", "user_data"]) for docs in sides]
     return Scorer.score_deps(
-        examples, "dep", getter=lambda token, _: token.dep_.split(":")[0].lower()
+        [Example(*joined)] if joined else [],
+        "dep",
+        getter=lambda token, _: token.dep_.split(":")[0].lower(),
     )
