@@ -1,6 +1,6 @@
 """Words a second in teacher training: `spacy train`'s loop beside two plain implementations.
 
-python benchmarks/teacher_training.py configs/teacher.cfg TRAIN.spacy
+python benchmarks/teacher_training.py configs/teacher.cfg TRAIN.spacy [--gpu-id 0]
 """
 
 import copy
@@ -14,6 +14,7 @@ import typer
 from spacy.training.initialize import init_nlp
 from spacy.training.loop import train_while_improving
 from spacy.util import load_config, registry, resolve_dot_names
+from thinc.api import get_torch_default_device, require_gpu, torch2xp
 from torch.nn.functional import cross_entropy
 from transformers import AutoModel
 
@@ -45,12 +46,13 @@ def thinc_float32_loop(nlp, optimizer, batches):
         for shim in shims:
             for name, weights in shim._model.named_parameters():
                 if weights.grad is not None:
-                    optimizer((shim.id, name), weights.data.numpy(), weights.grad.numpy())
+                    optimizer((shim.id, name), torch2xp(weights.data), torch2xp(weights.grad))
         yield
 
 
 def bare_bfloat16_loop(nlp, name, batches):
-    encoder = AutoModel.from_pretrained(name).train()
+    device = get_torch_default_device()
+    encoder = AutoModel.from_pretrained(name, use_kernels=False).to(device).train()
     encoder.get_input_embeddings().requires_grad_(False)
     tokenizer = nlp.get_pipe("transformer").model.shims[0].tokenizer
     parser = nlp.get_pipe("tbap_parser")
@@ -60,9 +62,9 @@ def bare_bfloat16_loop(nlp, name, batches):
     for batch in batches:
         sentences = [[token.text for token in example.reference] for example in batch]
         gold = [token for example in batch for token in example.reference]
-        heads = torch.tensor([token.head.i for token in gold])
-        labels = torch.tensor([parser.labels.index(token.dep_ or "ROOT") for token in gold])
-        with torch.autocast("cpu", torch.bfloat16):
+        heads = torch.tensor([token.head.i for token in gold], device=device)
+        labels = heads.new_tensor([parser.labels.index(token.dep_ or "ROOT") for token in gold])
+        with torch.autocast(device.type, torch.bfloat16):
             vectors = bare.word_vectors(encoder, tokenizer, sentences)
         states, arcs, is_word = bare.score_arcs(network, vectors, sentences)
         label_scores = network.score_labels(states[is_word], states[is_word.nonzero()[:, 0], heads])
@@ -73,8 +75,11 @@ def bare_bfloat16_loop(nlp, name, batches):
         yield
 
 
-def main(config: Path, corpus: str, steps: int = 18):
-    nlp = init_nlp(load_config(config, overrides={"paths.train": corpus, "paths.dev": corpus}))
+def main(config: Path, corpus: str, steps: int = 18, gpu_id: int = -1):
+    if gpu_id >= 0:
+        require_gpu(gpu_id)
+    paths = {"paths.train": corpus, "paths.dev": corpus}
+    nlp = init_nlp(load_config(config, overrides=paths), use_gpu=gpu_id)
     filled = nlp.config.interpolate()
     training, fresh = (registry.resolve(filled["training"]) for _ in range(2))
     (reader,) = resolve_dot_names(filled, ["corpora.train"])

@@ -28,7 +28,7 @@ from .treebank.writing import format_conllu
 from .workflow import training
 from .workflow.project import Run, create_project, write_json
 from .workflow.recipe import load_recipe
-from .workflow.steps import STEPS
+from .workflow.steps import GPU_STEPS, STEPS
 
 app = typer.Typer(
     help="Train a fast, accurate dependency parser for a spaCy pipeline that must not change.",
@@ -226,8 +226,8 @@ def step(
     if name not in STEPS:
         raise InputError(f"There is no step '{name}'. The steps are: {', '.join(STEPS)}.")
     settings = load_recipe(recipe, recipes, require_files=name != "assets")
-    run = Run(recipe, settings, gpu_id, workers or None, ray or None)
-    select_device(gpu_id)
+    run = Run(recipe, settings, gpu_id if name in GPU_STEPS else -1, workers or None, ray or None)
+    select_device(run.gpu_id)
     with show_validation_error(hint_fill=False):
         STEPS[name](run)
 

@@ -69,8 +69,9 @@ class EncoderShim(Shim):
         verbosity = logging.get_verbosity()
         logging.set_verbosity_error()  # it would list the language-model head, which we don't use
         try:
+            # On a GPU, transformers would otherwise download kernels and run their code.
             model, report = _from_pretrained(
-                AutoModel, name, dtype=torch.float32, output_loading_info=True
+                AutoModel, name, dtype=torch.float32, use_kernels=False, output_loading_info=True
             )
         finally:
             logging.set_verbosity(verbosity)
@@ -102,9 +103,8 @@ class EncoderShim(Shim):
         self._model, self.tokenizer = model.to(get_torch_default_device()), tokenizer
         self._copies = {}
         replace_dropout(self._model)
-        if self._model.device.type == "cpu":
-            # On sentences, the fused kernel's backward pass takes four times as long.
-            self._model.set_attn_implementation("eager")
+        # On sentences of many lengths the fused kernels are slower, on a CPU and on a GPU.
+        self._model.set_attn_implementation("eager")
         if self.freeze_embeddings:
             self._model.get_input_embeddings().requires_grad_(False)
 

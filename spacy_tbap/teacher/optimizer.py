@@ -1,5 +1,7 @@
 """Torch's fused AdamW, driven by a Thinc optimizer, whose own Adam is ten times slower."""
 
+from typing import Any
+
 import torch
 from thinc.api import Optimizer, torch2xp, xp2torch
 from torch.optim.adamw import adamw
@@ -30,18 +32,16 @@ def update_weights(
     if optimizer.grad_clip:
         norm = torch.nn.utils.get_total_norm([gradient for *_, gradient in updates]).float()
         overshoot = (norm / optimizer.grad_clip).clamp(min=1)
-    # One tensor at a time, so that its conversions happen while it is in the cache.
-    for key, weights, copy, gradient in updates:
-        for moments in (optimizer.mom1, optimizer.mom2):
-            if key not in moments:
-                moments[key] = torch2xp(torch.zeros_like(weights))  # type: ignore[assignment]
+    # A CPU converts each tensor while it is in the cache. A GPU waits longer for calls than memory.
+    for group in [updates] if updates[0][1].is_cuda else zip(updates):
+        keys, weights, _, gradients = zip(*group)
         adamw(
-            [weights],
-            [gradient.float()],
-            [xp2torch(optimizer.mom1[key], device=weights.device)],
-            [xp2torch(optimizer.mom2[key], device=weights.device)],
+            list(weights),
+            [gradient.float() for gradient in gradients],
+            [_moment(optimizer.mom1, *pair) for pair in zip(keys, weights)],
+            [_moment(optimizer.mom2, *pair) for pair in zip(keys, weights)],
             [],
-            [weights.new_tensor(optimizer.nr_update[key])],
+            list(weights[0].new_tensor([optimizer.nr_update[key] for key in keys])),
             fused=True,
             grad_scale=overshoot,
             amsgrad=False,
@@ -52,6 +52,13 @@ def update_weights(
             eps=optimizer.eps,
             maximize=False,
         )
-        optimizer.nr_update[key] += 1
-        copy.copy_(weights)
-        gradient.zero_()
+        for key, own, copy, gradient in group:
+            optimizer.nr_update[key] += 1
+            copy.copy_(own)
+            gradient.zero_()
+
+
+def _moment(moments: dict[Any, Any], key: tuple[int, str], weights: torch.Tensor) -> torch.Tensor:
+    if key not in moments:
+        moments[key] = torch2xp(torch.zeros_like(weights))
+    return xp2torch(moments[key], device=weights.device)

@@ -20,3 +20,5 @@ STEPS: dict[str, Callable[[Run], None]] = {
     "install": release.install,
     "curve": scaling.curve,
 }
+# The student is made for a CPU, so it is trained, scored, checked and timed on one.
+GPU_STEPS = {"check", "production", "convert", "teacher", "synthesize"}

@@ -7,7 +7,6 @@ from spacy.language import Language
 from thinc.api import Config
 
 from ..errors import InputError
-from ..pipelines import select_device
 from ..student.production import add_student, load_for_use
 from ..treebank.docs import TAG_ATTRS
 from ..treebank.multiword import META_KEY
@@ -98,7 +97,6 @@ def train_parser(run: Run, role: str, config: Config, shards: list[Path]) -> Non
 
     def work() -> None:
         trained = run.model(role).parent / "trained"
-        select_device()  # our trainer runs on the CPU, and a GPU would train otherwise
         train(config, trained)
         save_pipeline(joined(run, trained / "model-best"), run.model(role))
 
