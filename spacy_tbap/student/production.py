@@ -81,6 +81,7 @@ def add_student(nlp: Language, trained: Language, annotations: set[str]) -> None
         mark_trained(nlp, [ruler.name])
     # Not `source=`, which would bring along every string that the trained pipeline knows.
     settings = dict(trained.config.interpolate()["components"][STUDENT])
+    settings.pop("scorer", None)  # ours would make the wheel need this package
     student: Any = nlp.add_pipe(settings.pop("factory"), STUDENT, config=settings)
     source: Any = trained.get_pipe(STUDENT)
     student.from_bytes(source.to_bytes(exclude=["vocab"]), exclude=["vocab"])
